@@ -1,0 +1,36 @@
+cmake_minimum_required(VERSION 3.24)
+project(GraphKiln VERSION 0.1.0 LANGUAGES C CXX)
+
+option(KILN_BUILD_TESTS "Build the tests and micro-benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(KILN_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+include(cmake/Dependencies.cmake)
+include(cmake/Targets.cmake)
+
+file(GLOB_RECURSE folder_lists CONFIGURE_DEPENDS src/*/CMakeLists.txt)
+# In order of dependency. A folder may use only what its own CMakeLists.txt names.
+foreach(folder base kernels ops model engines runtime ir frontends/onnx frontends/ge passes lower
+               compiler api cli)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/src/${folder}/CMakeLists.txt)
+    add_subdirectory(src/${folder})
+  endif()
+endforeach()
+
+if(KILN_BUILD_TESTS)
+  enable_testing()
+  file(GLOB test_lists CONFIGURE_DEPENDS tests/*/CMakeLists.txt bench/*/CMakeLists.txt)
+  foreach(test_list ${test_lists})
+    cmake_path(GET test_list PARENT_PATH folder)
+    add_subdirectory(${folder})
+  endforeach()
+endif()

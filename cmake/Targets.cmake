@@ -1,0 +1,49 @@
+# The settings that all of the project's own code is compiled with.
+add_library(kiln_settings INTERFACE)
+target_include_directories(kiln_settings INTERFACE ${PROJECT_SOURCE_DIR}/include
+                                                   ${PROJECT_SOURCE_DIR}/src)
+# Generated code is not ours to warn about.
+target_include_directories(kiln_settings SYSTEM INTERFACE ${PROJECT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/generated)
+target_compile_options(kiln_settings INTERFACE
+  -Wall -Wextra -Wno-missing-field-initializers -fno-semantic-interposition
+  # g++ 12 raises these inside libstdc++'s own headers when it inlines them.
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized -Wno-restrict -Wno-stringop-overflow
+                           -Wno-array-bounds -Wno-psabi>
+  $<$<BOOL:${KILN_WARNINGS_AS_ERRORS}>:-Werror>)
+
+# kiln_library(NAME [DEPENDENCY...]): the sources below this folder as the library kiln_NAME.
+function(kiln_library name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+  add_library(kiln_${name} STATIC ${sources})
+  target_link_libraries(kiln_${name} PUBLIC kiln_settings ${ARGN})
+endfunction()
+
+# kiln_test(NAME [DEPENDENCY...]): the sources in this folder as the test program NAME_test.
+function(kiln_test name)
+  file(GLOB sources CONFIGURE_DEPENDS *.cc)
+  add_executable(${name}_test ${sources})
+  target_link_libraries(${name}_test PRIVATE kiln_settings GTest::gmock GTest::gtest_main ${ARGN})
+  target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_compile_definitions(${name}_test PRIVATE KILN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  # Optimising test bodies costs far more build time than it saves. A folder whose tests hold
+  # heavy loops of their own adds a later -O flag.
+  target_compile_options(${name}_test PRIVATE -O0)
+  add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
+endfunction()
+
+# kiln_proto(TARGET FILE.proto...): compiles schemas of this folder into TARGET. Their headers are
+# included by the path below src/, as in "frontends/onnx/onnx.pb.h".
+function(kiln_proto target)
+  foreach(schema ${ARGN})
+    file(RELATIVE_PATH path ${PROJECT_SOURCE_DIR}/src ${CMAKE_CURRENT_SOURCE_DIR}/${schema})
+    string(REGEX REPLACE "\\.proto$" "" stem ${PROJECT_BINARY_DIR}/generated/${path})
+    add_custom_command(OUTPUT ${stem}.pb.cc ${stem}.pb.h DEPENDS ${schema}
+      COMMAND protobuf::protoc -I${PROJECT_SOURCE_DIR}/src
+              --cpp_out=${PROJECT_BINARY_DIR}/generated ${PROJECT_SOURCE_DIR}/src/${path})
+    target_sources(${target} PRIVATE ${stem}.pb.cc ${stem}.pb.h)
+    set_source_files_properties(${stem}.pb.cc PROPERTIES COMPILE_OPTIONS "-w;-O1"
+                                                         SKIP_UNITY_BUILD_INCLUSION ON)
+  endforeach()
+  target_link_libraries(${target} PUBLIC protobuf::libprotobuf)
+endfunction()

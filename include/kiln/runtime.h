@@ -1,0 +1,92 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "kiln/datum.h"
+#include "kiln/error.h"
+#include "kiln/tensor.h"
+
+namespace kiln {
+
+/// One axis of a model's input or output.
+struct AxisInfo {
+  int64_t size = -1;  ///< -1 if it differs from run to run.
+  std::string name;   ///< What the model calls such an axis. May be empty.
+};
+
+/// An input or output of a model.
+struct PortInfo {
+  std::string name;
+  DType dtype = DType::kUndefined;
+  std::vector<AxisInfo> axes;
+  bool has_rank = true;  ///< False if even the number of axes differs from run to run.
+  bool is_sequence = false;
+  bool is_optional = false;
+};
+
+struct LoadOptions {
+  /// Whether to checksum the weights. The rest of the file is always checked.
+  bool verify_weights = true;
+  /// Threads for that work. 0 takes the CPUs that this process may use.
+  int threads = 0;
+};
+
+/// A compiled `.om` file, mapped and verified. It is immutable, and copies share it.
+class Model {
+ public:
+  static Model Load(const std::string& path, const LoadOptions& options = {});
+  /// Uses `bytes` where they lie if they are aligned to 64, and else a copy. They must stay valid
+  /// as long as the model, which keeps `owner` alive for that purpose.
+  static Model FromMemory(std::span<const std::byte> bytes, std::shared_ptr<const void> owner,
+                          const LoadOptions& options = {});
+
+  const std::vector<PortInfo>& inputs() const;
+  const std::vector<PortInfo>& outputs() const;
+  /// The key-value pairs that the source model carried.
+  const std::map<std::string, std::string>& metadata() const;
+
+  class Impl;
+  const Impl& impl() const { return *impl_; }
+
+ private:
+  explicit Model(std::shared_ptr<const Impl> impl);
+  std::shared_ptr<const Impl> impl_;
+};
+
+struct SessionOptions {
+  /// 0 takes the CPUs that this process may use, by its affinity mask and cgroup quota.
+  int threads = 0;
+};
+
+/// Threads and working memory for running one model. Several threads may run it at once.
+class Session {
+ public:
+  explicit Session(Model model, const SessionOptions& options = {});
+  Session(Session&&) noexcept;
+  Session& operator=(Session&&) noexcept;
+  ~Session();
+
+  const Model& model() const;
+
+  /// Runs on inputs given by name, and returns new outputs in the model's order.
+  std::vector<Datum> Run(const std::map<std::string, Datum>& inputs) const;
+
+  /// Runs on inputs in the model's order. An entry of `outputs` that holds a tensor is filled where
+  /// it lies: it must have the result's type and shape, and overlap no input. Any other entry is
+  /// replaced. So passing the same `outputs` again, on the same shapes, allocates nothing.
+  void Run(std::span<const Datum> inputs, std::span<Datum> outputs) const;
+
+  class Impl;
+  Impl& impl() const { return *impl_; }
+
+ private:
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace kiln

@@ -1,0 +1,20 @@
+#include "base/named_enum.h"
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace kiln {
+
+std::string_view EnumeratorName(std::string_view list, size_t index) {
+  return SplitList(list, ',').at(index).substr(1);
+}
+
+size_t EnumeratorIndex(std::string_view list, std::string_view name) {
+  const auto enumerators = SplitList(list, ',');
+  for (size_t i = 0; i < enumerators.size(); ++i) {
+    if (enumerators[i].substr(1) == name) return i;
+  }
+  Fail("{} is not a choice that this version knows", Quoted(name));
+}
+
+}  // namespace kiln

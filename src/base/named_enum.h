@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace kiln {
+
+/// Entry `index` of the list "kFirst, kSecond", without its k.
+std::string_view EnumeratorName(std::string_view list, size_t index);
+/// The inverse of `EnumeratorName`. Throws `Error` for a name that is not in the list.
+size_t EnumeratorIndex(std::string_view list, std::string_view name);
+
+template <typename T>
+concept NamedEnum = requires(T value) { EnumeratorsOf(value); };
+
+template <NamedEnum T>
+std::string ToString(T value) {
+  return std::string(EnumeratorName(EnumeratorsOf(value), static_cast<size_t>(value)));
+}
+
+template <NamedEnum T>
+T ParseEnum(std::string_view name) {
+  return static_cast<T>(EnumeratorIndex(EnumeratorsOf(T{}), name));
+}
+
+}  // namespace kiln
+
+/// Declares, at namespace scope, an enum that prints and saves by name. The names are part of the
+/// file format; their order is not.
+#define KILN_ENUM(Name, ...)                 \
+  enum class Name : uint8_t { __VA_ARGS__ }; \
+  constexpr std::string_view EnumeratorsOf(Name) { return #__VA_ARGS__; }

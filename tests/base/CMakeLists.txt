@@ -1,0 +1,1 @@
+kiln_test(base kiln_base)

@@ -1,0 +1,13 @@
+kiln_library(kernels kiln_base)
+target_link_libraries(kiln_kernels PRIVATE kiln_highway)
+# Each source includes itself once per instruction set, so none can share a unity file.
+set_target_properties(kiln_kernels PROPERTIES UNITY_BUILD OFF)
+# Kernels are useless unoptimised, whatever the build type. They spell out their own vectors and
+# fused multiply-adds, so that a sum has one order wherever it is inlined.
+target_compile_options(kiln_kernels PRIVATE -O2 -ffp-contract=off -fno-math-errno)
+
+# Highway, held to the instruction sets of isa.h. Each further one would add to the build time.
+add_library(kiln_highway INTERFACE)
+target_link_libraries(kiln_highway INTERFACE hwy::hwy)
+target_compile_definitions(kiln_highway INTERFACE
+  "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_NEON|HWY_EMU128|HWY_SCALAR))")

@@ -1,0 +1,69 @@
+"""Real inputs: photos from scikit-image, text, and speech from espeak-ng."""
+
+import io
+import subprocess
+import wave
+from pathlib import Path
+
+import numpy as np
+import skimage.data
+from PIL import Image
+from scipy.signal import resample_poly
+
+from bench.zoo.store import Array
+
+PHOTOS = ("chelsea.png", "coffee.png", "astronaut.png", "rocket.jpg", "motorcycle_left.png")
+IMAGENET_MEAN = (0.485, 0.456, 0.406)
+IMAGENET_STD = (0.229, 0.224, 0.225)
+
+SPOKEN_SENTENCE = "The weather is very nice today, so we are going to the park."
+SPEECH_RATE = 16_000
+
+SENTENCES = (
+    "A kiln is an oven that turns soft clay into hard pottery.",
+    "The cat sleeps.",
+    "Compilers translate a program once, so that it can run quickly many times afterwards.",
+)
+_PARAGRAPH = (
+    "The first kilns were pits in the ground, where pots were stacked with wood and straw and "
+    "left to burn overnight. Potters later raised walls around the fire and added a chimney, "
+    "which drew air through the chamber and made it far hotter. With that heat came stoneware, "
+    "porcelain and glazes that no open fire could melt. A firing could take several days, and a "
+    "whole village might share the work of feeding the flames and watching their colour. "
+)
+LONG_TEXT = _PARAGRAPH * 8  # Over 512 tokens.
+
+Triple = tuple[float, float, float]
+
+
+def photo_path(name: str) -> Path:
+    return Path(skimage.data.data_dir) / name
+
+
+def photos(
+    names: tuple[str, ...],
+    size: tuple[int, int],
+    mean: Triple = IMAGENET_MEAN,
+    std: Triple = IMAGENET_STD,
+) -> Array:
+    """A normalised NCHW batch of the named photos, resized to `size` (height, width)."""
+    images = [Image.open(photo_path(name)).convert("RGB").resize(size[::-1]) for name in names]
+    batch = (np.stack([np.asarray(image) for image in images]) / 255 - mean) / std
+    return np.ascontiguousarray(batch.transpose(0, 3, 1, 2), np.float32)
+
+
+def speech(text: str = SPOKEN_SENTENCE) -> Array:
+    """The text read aloud, as samples in [-1, 1] at SPEECH_RATE."""
+    with wave.open(io.BytesIO(_espeak("-s", "145", "--stdout", text))) as sound:
+        pcm = np.frombuffer(sound.readframes(sound.getnframes()), np.int16)
+        samples = resample_poly(pcm / 32768, SPEECH_RATE, sound.getframerate())
+    return np.asarray(samples, np.float32)
+
+
+def phonemes(text: str) -> str:
+    return " ".join(_espeak("-q", "--ipa", text).decode().split())
+
+
+def _espeak(*arguments: str) -> bytes:
+    command = ["espeak-ng", "-v", "en-us", *arguments]
+    return subprocess.run(command, check=True, capture_output=True).stdout

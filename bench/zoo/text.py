@@ -1,0 +1,58 @@
+"""Text encoders, with dynamic batch and length."""
+
+import shutil
+from functools import partial
+from pathlib import Path
+
+import transformers
+from huggingface_hub import hf_hub_download
+
+from bench.zoo import samples
+from bench.zoo.entry import Entry
+from bench.zoo.export import Exporter, export
+from bench.zoo.store import Tensors
+
+
+def tokenised(source: str, lengths: tuple[int, ...] = (128, 9, 512)) -> list[Tensors]:
+    """One text at each of the lengths, and then a padded batch of sentences."""
+    tokenise = partial(transformers.AutoTokenizer.from_pretrained(source), return_tensors="np")
+    singles = [tokenise(samples.LONG_TEXT, truncation=True, max_length=n) for n in lengths]
+    return [dict(tokens) for tokens in (*singles, tokenise(list(samples.SENTENCES), padding=True))]
+
+
+def _published(source: str, path: Path) -> list[Tensors]:
+    shutil.copyfile(hf_hub_download(source, "onnx/model.onnx"), path)
+    return tokenised(source)
+
+
+def _encoder(
+    source: str, path: Path, exporter: Exporter = "torchscript", attention: str = "sdpa"
+) -> list[Tensors]:
+    module = transformers.AutoModel.from_pretrained(source, attn_implementation=attention)
+    inputs = tokenised(source)
+    names = ["input_ids", "attention_mask"]
+    if module.config.model_type == "bert":
+        names.append("token_type_ids")
+    export(
+        module,
+        path,
+        {name: inputs[-1][name] for name in names},
+        ["last_hidden_state"],
+        call=lambda *tensors: module(**dict(zip(names, tensors, strict=True))).last_hidden_state,
+        axes={name: {0: "batch", 1: "length"} for name in names},
+        exporter=exporter,
+    )
+    return inputs
+
+
+_MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+
+ENTRIES = (
+    Entry("minilm", "Xenova/all-MiniLM-L6-v2", _published),
+    Entry("bert-base", "google-bert/bert-base-uncased", _encoder),
+    Entry("distilbert", "distilbert/distilbert-base-uncased", _encoder),
+    Entry("minilm-sdpa", _MINILM, _encoder),
+    Entry("minilm-eager", _MINILM, partial(_encoder, attention="eager")),
+    Entry("minilm-dynamo", _MINILM, partial(_encoder, exporter="dynamo")),
+    Entry("minilm-dynamo-eager", _MINILM, partial(_encoder, exporter="dynamo", attention="eager")),
+)

@@ -1,7 +1,5 @@
 #include "base/text.h"
 
-#include <fmt/format.h>
-
 namespace kiln {
 
 std::string ToString(DType dtype) { return std::string(NameOf(dtype)); }

@@ -38,6 +38,14 @@ HWY_INLINE Floats AtMost(Floats x, Floats high) {
 #endif
 }
 
+/// The larger and the smaller of two values, or NaN if either is.
+HWY_INLINE Floats Larger(Floats a, Floats b) {
+  return hn::IfThenElse(hn::Eq(a, a), AtLeast(b, a), a);
+}
+HWY_INLINE Floats Smaller(Floats a, Floats b) {
+  return hn::IfThenElse(hn::Eq(a, a), AtMost(b, a), a);
+}
+
 /// Gives `high` when the bounds cross, as ONNX's Clip does.
 HWY_INLINE Floats Clip(Floats x, Floats low, Floats high) { return AtMost(AtLeast(x, low), high); }
 HWY_INLINE Floats Clip(Floats x, float low, float high) { return Clip(x, Splat(low), Splat(high)); }

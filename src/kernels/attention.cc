@@ -1,0 +1,296 @@
+// Queries lie across the lanes of a vector, and scores are held transposed, a row for each key.
+// Both products then take K and V one broadcast float at a time, so neither is packed, and the
+// softmax runs down the rows with no sums across lanes.
+
+#include "kernels/attention.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "kernels/parallel.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/attention.cc"
+#include <hwy/foreach_target.h>
+
+#include "kernels/matvec-inl.h"
+#include "kernels/query_panel-inl.h"
+#include "kernels/row_math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace kiln::kernels::HWY_NAMESPACE {
+namespace {
+
+/// Keys in one step of the running softmax: their values and scores fit L1 together.
+constexpr int64_t kKeyBlock = 96;
+
+/// Queries that take each block of keys in turn, while it is in cache.
+constexpr int64_t kQueryBlock = 128;
+
+/// A mask below this hides a key from any query that has a score above a tenth of it.
+constexpr float kHidden = -1e30f;
+
+HWY_INLINE Floats Masked(const Attention& plan, Floats product, Floats scale, Floats mask) {
+  if (!plan.mask_replaces) return hn::MulAdd(product, scale, mask);
+  return hn::IfThenElse(hn::Eq(mask, Zeros()), hn::Mul(product, scale), mask);
+}
+
+/// What one panel of queries has gathered from the keys so far. Each member is rows of a panel.
+struct PanelState {
+  PanelState(const Attention& plan, float* memory)
+      : top(memory), total(top + kPanel), q(total + kPanel), y(q + plan.depth * kPanel) {}
+
+  static int64_t Size(const Attention& plan) {
+    return (2 + plan.depth + plan.value_depth) * kPanel;
+  }
+
+  float* top;    // The largest score.
+  float* total;  // The sum of e^(score - top).
+  float* q;
+  float* y;  // The sum of e^(score - top) v.
+};
+
+/// One thread's work on blocks of queries.
+class PanelAttention {
+ public:
+  PanelAttention(const Attention& plan, const Attention::Operands& head, float* scratch)
+      : plan_(plan),
+        head_(head),
+        scores_(scratch),
+        mask_(scores_ + kKeyBlock * kPanel),
+        rescale_(mask_ + kKeyBlock * kPanel),
+        states_(rescale_ + kPanel) {}
+
+  static int64_t ScratchFloats(const Attention& plan) {
+    const int64_t panels = CeilDiv(std::min(plan.queries, kQueryBlock), kPanel);
+    return (2 * kKeyBlock + 1) * kPanel + panels * PanelState::Size(plan);
+  }
+
+  void Run(int64_t begin, int64_t end) {
+    const auto for_each_panel = [&](const auto& body) KILN_INLINE_LAMBDA {
+      float* memory = states_;
+      for (int64_t first = begin; first < end; first += kPanel, memory += PanelState::Size(plan_)) {
+        body(PanelState(plan_, memory), first, std::min(kPanel, end - first));
+      }
+    };
+    for_each_panel([&](const PanelState& state, int64_t first, int64_t count)
+                       KILN_INLINE_LAMBDA { Start(state, first, count); });
+    for (int64_t key = 0; key < plan_.keys; key += kKeyBlock) {
+      const int64_t keys = std::min(kKeyBlock, plan_.keys - key);
+      for_each_panel([&](const PanelState& state, int64_t first, int64_t count) KILN_INLINE_LAMBDA {
+        if (head_.mask == nullptr || LoadMask(state, first, count, key, keys)) {
+          Attend(state, key, keys);
+        }
+      });
+    }
+    for_each_panel([&](const PanelState& state, int64_t first, int64_t count)
+                       KILN_INLINE_LAMBDA { Finish(state, first, count); });
+  }
+
+ private:
+  void Start(const PanelState& state, int64_t first, int64_t count) const {
+    LoadPanel({head_.q + first * plan_.q.row, plan_.q.row, plan_.q.column}, count, plan_.depth,
+              state.q);
+    // A finite start keeps a row of -infinity from subtracting that from itself.
+    std::fill_n(state.top, kPanel, std::numeric_limits<float>::lowest());
+    std::fill_n(state.total, kPanel, 0.0f);
+  }
+
+  /// Returns false if the block would add exactly nothing. The first block always counts.
+  bool LoadMask(const PanelState& state, int64_t first, int64_t count, int64_t key,
+                int64_t keys) const {
+    const HeadStrides& strides = plan_.mask;
+    LoadPanel(
+        {head_.mask + first * strides.row + key * strides.column, strides.row, strides.column},
+        count, keys, mask_);
+    for (int64_t i = 0; i < kPanel; i += kLanes) {
+      if (!hn::AllTrue(kFloats, hn::Gt(LoadFloats(state.top + i), Splat(kHidden / 10))))
+        return true;
+    }
+    for (int64_t i = 0; i < keys * kPanel; i += kLanes) {
+      if (!hn::AllTrue(kFloats, hn::Lt(LoadFloats(mask_ + i), Splat(kHidden)))) return true;
+    }
+    return false;
+  }
+
+  void Attend(const PanelState& state, int64_t key, int64_t keys) const {
+    MultiplyPanel({head_.k + key * plan_.k.row, plan_.k.row, plan_.k.column}, keys, plan_.depth,
+                  state.q, nullptr, scores_);
+    if (head_.mask == nullptr) {
+      RaiseTop(state, keys, [](Floats product, Floats scale, int64_t) KILN_INLINE_LAMBDA {
+        return hn::Mul(product, scale);
+      });
+    } else {
+      RaiseTop(state, keys, [&](Floats product, Floats scale, int64_t at) KILN_INLINE_LAMBDA {
+        return Masked(plan_, product, scale, LoadFloats(mask_ + at));
+      });
+    }
+    Exponentiate(state, keys);
+    MultiplyPanel({head_.v + key * plan_.v.row, plan_.v.column, plan_.v.row}, plan_.value_depth,
+                  keys, scores_, key == 0 ? nullptr : rescale_, state.y);
+  }
+
+  /// Turns products into scores, and notes how much the new top shrinks the earlier sums.
+  template <class Score>
+  HWY_INLINE void RaiseTop(const PanelState& state, int64_t keys, const Score& score) const {
+    const Floats scale = Splat(plan_.scale);
+    float* scores = scores_;
+    Floats top[kPanelVectors];
+    KILN_FOR_PANEL(v) top[v] = LoadFloats(state.top + v * kLanes);
+    for (int64_t row = 0; row < keys * kPanel; row += kPanel) {
+      KILN_FOR_PANEL(v) {
+        const int64_t at = row + v * kLanes;
+        const Floats value = score(LoadFloats(scores + at), scale, at);
+        StoreFloats(value, scores + at);
+        top[v] = hn::Max(top[v], value);
+      }
+    }
+    KILN_FOR_PANEL(v) {
+      const Floats fall = hn::Sub(LoadFloats(state.top + v * kLanes), top[v]);
+      StoreFloats(ExpOfNonPositive(fall), rescale_ + v * kLanes);
+      StoreFloats(top[v], state.top + v * kLanes);
+    }
+  }
+
+  void Exponentiate(const PanelState& state, int64_t keys) const {
+    float* scores = scores_;
+    for (int64_t i = 0; i < kPanel; i += kLanes) {
+      const Floats top = LoadFloats(state.top + i);
+      Floats sum = Zeros();
+      for (int64_t at = i; at < keys * kPanel; at += kPanel) {
+        const Floats e = ExpOfNonPositive(hn::Sub(LoadFloats(scores + at), top));
+        StoreFloats(e, scores + at);
+        sum = hn::Add(sum, e);
+      }
+      StoreFloats(hn::MulAdd(LoadFloats(state.total + i), LoadFloats(rescale_ + i), sum),
+                  state.total + i);
+    }
+  }
+
+  void Finish(const PanelState& state, int64_t first, int64_t count) const {
+    for (int64_t i = 0; i < kPanel; i += kLanes) {
+      const Floats total = LoadFloats(state.total + i);
+      const Floats inverse = hn::Div(Splat(1.0f), total);
+      const auto keep = hn::Gt(plan_.zero_nan_rows ? total : Splat(1.0f), Zeros());
+      for (int64_t at = i; at < plan_.value_depth * kPanel; at += kPanel) {
+        StoreFloats(hn::IfThenElseZero(keep, hn::Mul(LoadFloats(state.y + at), inverse)),
+                    state.y + at);
+      }
+    }
+    TransposeTile(state.y, kPanel, head_.y + first * plan_.y.row, plan_.y.row, plan_.value_depth,
+                  count);
+  }
+
+  const Attention& plan_;
+  const Attention::Operands head_;
+  float* const scores_;
+  float* const mask_;
+  float* const rescale_;
+  float* const states_;
+};
+
+/// So few queries would leave most of a panel empty, as in decoding. They go one at a time.
+bool GoesByRows(const Attention& plan) {
+  const auto has_contiguous_axis = [](const HeadStrides& s) { return s.row == 1 || s.column == 1; };
+  return plan.queries <= std::max<int64_t>(1, kPanel / 4) && plan.q.column == 1 &&
+         has_contiguous_axis(plan.k) && has_contiguous_axis(plan.v);
+}
+
+/// y[rows] = m x[columns], for a matrix with one contiguous axis.
+void StridedProduct(StridedMatrix m, int64_t rows, int64_t columns, const float* x, float* y) {
+  if (m.column_stride == 1) {
+    MatrixTimesVector({m.data, rows, columns, m.row_stride}, x, y);
+  } else {
+    VectorTimesMatrix(x, {m.data, columns, rows, m.column_stride}, y);
+  }
+}
+
+void AttendOneQuery(const Attention& plan, const Attention::Operands& head, int64_t query,
+                    float* scores) {
+  StridedProduct({head.k, plan.k.row, plan.k.column}, plan.keys, plan.depth,
+                 head.q + query * plan.q.row, scores);
+  float* mask = scores + plan.keys;
+  for (int64_t key = 0; key < plan.keys; ++key) {
+    mask[key] = head.mask ? head.mask[query * plan.mask.row + key * plan.mask.column] : 0.0f;
+  }
+  ForEachVector(plan.keys, [&](int64_t i, auto part) KILN_INLINE_LAMBDA {
+    part.Store(Masked(plan, part.Load(scores + i), Splat(plan.scale), part.Load(mask + i)),
+               scores + i);
+  });
+  const float total = ExpRow(scores, RowLargest(scores, plan.keys), scores, plan.keys);
+  float* y = head.y + query * plan.y.row;
+  if (plan.zero_nan_rows && !(total > 0)) {
+    std::fill_n(y, plan.value_depth, 0.0f);
+    return;
+  }
+  StridedProduct({head.v, plan.v.column, plan.v.row}, plan.value_depth, plan.keys, scores, y);
+  ForEachVector(plan.value_depth, [&](int64_t i, auto part) KILN_INLINE_LAMBDA {
+    part.Store(hn::Div(part.Load(y + i), Splat(total)), y + i);
+  });
+}
+
+Attention::Operands HeadOf(const Attention& plan, const Attention::Operands& all, int64_t index) {
+  const int64_t batch = index / plan.heads;
+  const int64_t head = index % plan.heads;
+  const auto at = [&](const HeadStrides& s, int64_t h) { return batch * s.batch + h * s.head; };
+  return {all.q + at(plan.q, head), all.k + at(plan.k, head / plan.group),
+          all.v + at(plan.v, head / plan.group),
+          all.mask ? all.mask + at(plan.mask, head) : nullptr, all.y + at(plan.y, head)};
+}
+
+}  // namespace
+
+int64_t AttentionScratchFloats(const Attention& plan) {
+  constexpr int64_t kCacheLine = 16;
+  return RoundUp(GoesByRows(plan) ? 2 * plan.keys : PanelAttention::ScratchFloats(plan),
+                 kCacheLine);
+}
+
+void RunAttention(const Attention& plan, const Attention::Operands& operands, float* scratch,
+                  ThreadPool& pool) {
+  const int64_t heads = plan.batch * plan.heads;
+  const int64_t scratch_floats = AttentionScratchFloats(plan);
+  const int64_t head_work = plan.keys * (plan.depth + plan.value_depth);
+  if (GoesByRows(plan)) {
+    ParallelRanges(pool, heads * plan.queries, head_work,
+                   [&](int64_t begin, int64_t end, int thread) {
+                     for (int64_t i = begin; i < end; ++i) {
+                       AttendOneQuery(plan, HeadOf(plan, operands, i / plan.queries),
+                                      i % plan.queries, scratch + thread * scratch_floats);
+                     }
+                   });
+    return;
+  }
+  // A lane's result does not depend on its neighbours, so the cut may follow the thread count.
+  const int64_t panels = CeilDiv(plan.queries, kPanel);
+  const int64_t blocks = std::min(panels, std::max(CeilDiv(plan.queries, kQueryBlock),
+                                                   CeilDiv<int64_t>(2 * pool.size(), heads)));
+  const auto run = [&](int64_t task, int thread) {
+    const int64_t block = task % blocks;
+    PanelAttention(plan, HeadOf(plan, operands, task / blocks), scratch + thread * scratch_floats)
+        .Run(panels * block / blocks * kPanel,
+             std::min(plan.queries, panels * (block + 1) / blocks * kPanel));
+  };
+  if (heads * panels * head_work >= kWorkPerThread) return pool.ParallelFor(heads * blocks, run);
+  for (int64_t task = 0; task < heads * blocks; ++task) run(task, 0);
+}
+
+}  // namespace kiln::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace kiln::kernels {
+
+HWY_EXPORT(AttentionScratchFloats);
+HWY_EXPORT(RunAttention);
+
+size_t Attention::ScratchBytes(int threads) const {
+  return HWY_DYNAMIC_DISPATCH(AttentionScratchFloats)(*this) * threads * sizeof(float);
+}
+
+void Attention::Run(const Operands& operands, void* scratch, ThreadPool& pool) const {
+  HWY_DYNAMIC_DISPATCH(RunAttention)(*this, operands, static_cast<float*>(scratch), pool);
+}
+
+}  // namespace kiln::kernels
+#endif

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "base/chain.h"
+#include "base/thread_pool.h"
+#include "kernels/tiled_loop.h"
+#include "kiln/tensor.h"
+
+namespace kiln::kernels {
+
+/// A chain of element-wise functions with broadcasting, planned for its shapes.
+///
+/// It is interpreted a block at a time. Each link is one flat vector loop, and the values between
+/// links never leave L1, so a chain of any length reads and writes memory once.
+class ElementwiseChain {
+ public:
+  struct Operand {
+    DType dtype;
+    Shape shape;
+  };
+
+  /// The input types that are converted to float as they are read.
+  static bool CanRead(DType dtype);
+
+  /// Every input broadcasts to the output, which is f32 or bool. There is at least one link.
+  ElementwiseChain(std::span<const ChainLink> links, std::span<const Operand> inputs,
+                   const Operand& output);
+
+  /// `output` may be an input of the same type and shape.
+  void Run(const void* const* inputs, void* output, ThreadPool& pool) const;
+
+  /// Operand 0 is the output, and the inputs follow.
+  using Loop = TiledLoop<kMaxChainInputs + 1>;
+
+  /// The floats of L1 that hold the blocks.
+  static constexpr int64_t kWorkspace = 6144;
+  static constexpr int kInPlace = -1;
+
+  struct Plan {
+    std::vector<ChainLink> links;
+    std::vector<DType> input_types;
+    bool bool_output = false;
+    /// For each value, its block in the workspace, or kInPlace for a tensor used where it lies.
+    std::vector<int> slots;
+    int64_t block = 0;
+    Loop loop;
+  };
+
+ private:
+  Plan plan_;
+};
+
+}  // namespace kiln::kernels

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+
+#include "base/functions.h"
+#include "base/thread_pool.h"
+#include "kernels/axis_split.h"
+
+namespace kiln::kernels {
+
+/// Reduces the middle axis, which must not be empty, into `y`[outer, inner].
+void Reduce(ReduceFn fn, const AxisSplit& split, const float* x, float* y, ThreadPool& pool);
+
+struct ArgExtreme {
+  bool smallest = false;
+  /// Which of equal elements wins.
+  bool last = false;
+};
+
+/// The position of the extreme along the middle axis, which must not be empty. NaN is the most
+/// extreme value of all.
+void ArgReduce(ArgExtreme which, const AxisSplit& split, const float* x, int64_t* y,
+               ThreadPool& pool);
+
+}  // namespace kiln::kernels

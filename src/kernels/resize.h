@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "base/thread_pool.h"
+
+namespace kiln::kernels {
+
+/// An output position is (1 - weight) x[first] + weight x[second]. A weight of 0 is a plain copy,
+/// so nearest-neighbour resizing is the case in which every weight is 0.
+struct ResizeTap {
+  int64_t first = 0;
+  int64_t second = 0;
+  float weight = 0;
+};
+
+/// Resizes the middle axes of [outer, height, width, inner], which covers both image layouts.
+struct Resize {
+  int64_t outer = 1;
+  int64_t height = 1;
+  int64_t width = 1;
+  int64_t inner = 1;
+  /// One tap for each row and each column of the output.
+  std::vector<ResizeTap> rows;
+  std::vector<ResizeTap> columns;
+
+  size_t ScratchBytes(int threads) const;
+  void Run(const float* x, float* y, void* scratch, ThreadPool& pool) const;
+};
+
+}  // namespace kiln::kernels

@@ -1,0 +1,42 @@
+#include "kernels/conv.h"
+
+#include "kernels/conv_depthwise.h"
+#include "kernels/conv_direct.h"
+#include "kernels/conv_winograd.h"
+#include "kernels/panels.h"
+
+namespace kiln::kernels {
+
+int64_t PackedFilterFloats(const FilterShape& filter, int64_t taps) {
+  if (filter.depthwise()) return taps * filter.groups;
+  return filter.groups * PackedFloats(taps * filter.group_inputs(), filter.group_outputs());
+}
+
+void PackFilter(const FilterShape& filter, int64_t taps, const float* weights, float* packed) {
+  if (filter.depthwise()) {
+    for (int64_t tap = 0; tap < taps; ++tap) {
+      for (int64_t c = 0; c < filter.groups; ++c) *packed++ = weights[c * taps + tap];
+    }
+    return;
+  }
+  const int64_t inputs = filter.group_inputs();
+  const int64_t outputs = filter.group_outputs();
+  for (int64_t group = 0; group < filter.groups; ++group) {
+    for (int64_t first = 0; first < outputs; first += kPanelWidth) {
+      const float* panel = weights + (group * outputs + first) * inputs * taps;
+      for (int64_t tap = 0; tap < taps; ++tap, packed += inputs * kPanelWidth) {
+        PackPanels({panel + tap, taps, inputs * taps}, inputs,
+                   std::min(kPanelWidth, outputs - first), packed);
+      }
+    }
+  }
+}
+
+std::unique_ptr<Convolution> PlanConvolution(const ConvShape& shape, int threads,
+                                             bool allow_winograd) {
+  if (shape.filter.depthwise()) return PlanDepthwise(shape);
+  if (allow_winograd && WinogradPays(shape)) return PlanWinograd(shape, threads);
+  return PlanDirect(shape, threads);
+}
+
+}  // namespace kiln::kernels

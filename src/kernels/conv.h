@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string_view>
+
+#include "base/thread_pool.h"
+#include "kernels/epilogue.h"
+#include "kernels/window.h"
+
+namespace kiln::kernels {
+
+/// The sizes that decide how a convolution's weights are packed.
+struct FilterShape {
+  int64_t in_channels = 1;  ///< Of all groups together, like `out_channels`.
+  int64_t out_channels = 1;
+  int64_t groups = 1;
+
+  int64_t group_inputs() const { return in_channels / groups; }
+  int64_t group_outputs() const { return out_channels / groups; }
+  bool depthwise() const { return groups > 1 && groups == in_channels && groups == out_channels; }
+};
+
+int64_t PackedFilterFloats(const FilterShape& filter, int64_t taps);
+
+/// Packs weights given as [output][input][tap]. Every algorithm reads the same layout: for each
+/// group, the panels of the matrix [tap, input] x [output]; or, if depthwise, [tap][channel].
+void PackFilter(const FilterShape& filter, int64_t taps, const float* weights, float* packed);
+
+/// The result is channels-last, and not empty. So is the input, unless it is `planar` (NCHW).
+struct ConvShape {
+  Window window;
+  FilterShape filter;
+  bool planar = false;  ///< Needs one group.
+
+  int64_t multiplies() const {
+    return window.output_pixels() * window.taps() * filter.group_inputs() * filter.out_channels;
+  }
+};
+
+struct ConvOperands {
+  const float* x = nullptr;
+  const float* weights = nullptr;  ///< From `PackFilter`.
+  float* y = nullptr;
+  Epilogue epilogue;
+};
+
+/// A convolution planned for one shape, thread count and instruction set.
+class Convolution {
+ public:
+  virtual ~Convolution() = default;
+
+  virtual std::string_view algorithm() const = 0;
+  virtual size_t scratch_bytes() const { return 0; }
+  /// `scratch` is aligned to a cache line. `pool` has at most the threads that were planned for.
+  virtual void Run(const ConvOperands& operands, void* scratch, ThreadPool& pool) const = 0;
+};
+
+/// Plans the algorithm that should be fastest. The choice does not depend on `threads`.
+std::unique_ptr<Convolution> PlanConvolution(const ConvShape& shape, int threads,
+                                             bool allow_winograd = true);
+
+}  // namespace kiln::kernels

@@ -1,0 +1,110 @@
+// Applies an epilogue to a tile of sums while they are in registers, and stores it.
+
+#if defined(KILN_KERNELS_EPILOGUE_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef KILN_KERNELS_EPILOGUE_INL_H_
+#undef KILN_KERNELS_EPILOGUE_INL_H_
+#else
+#define KILN_KERNELS_EPILOGUE_INL_H_
+#endif
+
+#include "kernels/activation-inl.h"
+#include "kernels/epilogue.h"
+#include "kernels/gemm_tile-inl.h"
+#include "kernels/vector_math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace kiln::kernels::HWY_NAMESPACE {
+
+/// Where the tiles of one result go. Rows of a tile are `stride` floats apart.
+class TileWriter {
+ public:
+  TileWriter(const Epilogue& epilogue, float* out, int64_t stride)
+      : out_(out),
+        stride_(stride),
+        bias_(epilogue.bias),
+        before_(epilogue.residual_last ? nullptr : epilogue.residual),
+        after_(epilogue.residual_last ? epilogue.residual : nullptr),
+        activation_(epilogue.activation) {
+    if (activation_.fn == UnaryFn::kRelu) activation_ = {UnaryFn::kClip, 0, kInfinity};
+  }
+
+  /// Stores the first `rows` x `columns` of `sums` at `offset`, where the result has `column`.
+  template <int kRows, int kVectors>
+  HWY_INLINE void Write(Tile<kRows, kVectors>& sums, int64_t offset, int64_t column, int64_t rows,
+                        int64_t columns) const {
+    constexpr int64_t kWidth = kVectors * kLanes;
+    alignas(64) float spilled[kRows * kWidth];
+    if (HWY_UNLIKELY(columns < kWidth)) {
+      StoreTile(sums, spilled, kWidth);
+      WriteRagged(spilled, kWidth, offset, column, rows, columns);
+      return;
+    }
+    if (bias_) Add(sums, bias_ + column, 0, kRows);
+    if (before_) Add(sums, before_ + offset, stride_, rows);
+    if (activation_.fn == UnaryFn::kClip) {
+      const Floats low = Splat(activation_.alpha);
+      const Floats high = Splat(activation_.beta);
+      KILN_UNROLL for (int r = 0; r < kRows; ++r) {
+        KILN_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = Clip(sums[r][v], low, high);
+      }
+    } else if (activation_.fn != UnaryFn::kIdentity) {
+      StoreTile(sums, spilled, kWidth);
+      ActivateRows(activation_, spilled, spilled, 1, rows * kWidth, 0);
+      LoadTile(sums, spilled, kWidth);
+    }
+    if (after_) Add(sums, after_ + offset, stride_, rows);
+    float* to = out_ + offset;
+    const int64_t stride = stride_;
+    KILN_UNROLL for (int r = 0; r < kRows; ++r) {
+      if (r >= rows) break;
+      KILN_UNROLL for (int v = 0; v < kVectors; ++v) {
+        StoreFloats(sums[r][v], to + r * stride + v * kLanes);
+      }
+    }
+  }
+
+ private:
+  template <int kRows, int kVectors>
+  static HWY_INLINE void Add(Tile<kRows, kVectors>& sums, const float* from, int64_t stride,
+                             int64_t rows) {
+    KILN_UNROLL for (int r = 0; r < kRows; ++r) {
+      if (r >= rows) break;
+      KILN_UNROLL for (int v = 0; v < kVectors; ++v) {
+        sums[r][v] = hn::Add(sums[r][v], LoadFloats(from + r * stride + v * kLanes));
+      }
+    }
+  }
+
+  /// `Write` for a tile whose last vector is cut short. One copy serves every tile shape.
+  HWY_NOINLINE void WriteRagged(float* sums, int64_t width, int64_t offset, int64_t column,
+                                int64_t rows, int64_t columns) const {
+    for (int64_t r = 0; r < rows; ++r) {
+      ForEachVector(columns, [&](int64_t i, auto part) KILN_INLINE_LAMBDA {
+        Floats sum = LoadFloats(sums + r * width + i);
+        if (bias_) sum = hn::Add(sum, part.Load(bias_ + column + i));
+        if (before_) sum = hn::Add(sum, part.Load(before_ + offset + r * stride_ + i));
+        StoreFloats(sum, sums + r * width + i);
+      });
+    }
+    ActivateRows(activation_, sums, sums, 1, rows * width, 0);
+    for (int64_t r = 0; r < rows; ++r) {
+      ForEachVector(columns, [&](int64_t i, auto part) KILN_INLINE_LAMBDA {
+        Floats sum = LoadFloats(sums + r * width + i);
+        if (after_) sum = hn::Add(sum, part.Load(after_ + offset + r * stride_ + i));
+        part.Store(sum, out_ + offset + r * stride_ + i);
+      });
+    }
+  }
+
+  float* out_;
+  int64_t stride_;
+  const float* bias_;
+  const float* before_;  ///< The residual, if it is added before the activation.
+  const float* after_;
+  Activation activation_;
+};
+
+}  // namespace kiln::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif  // KILN_KERNELS_EPILOGUE_INL_H_

@@ -1,0 +1,120 @@
+#include "kernels/gemm.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "kernels/caches.h"
+
+namespace kiln::kernels {
+namespace {
+
+/// Where part `index` of `parts` starts, when `length` is cut evenly at multiples of `unit`.
+int64_t PartStart(int64_t length, int64_t unit, int64_t parts, int64_t index) {
+  return std::min(length, CeilDiv(CeilDiv(length, unit) * index, parts) * unit);
+}
+
+/// The fewest parts that are no longer than `most`, or than one unit.
+int64_t FewestParts(int64_t length, int64_t unit, int64_t most) {
+  return CeilDiv(CeilDiv(length, unit), std::max<int64_t>(std::min(most / unit, length), 1));
+}
+
+int64_t CountProducts(const std::vector<BatchedGemm::Axis>& batch) {
+  int64_t count = 1;
+  for (const BatchedGemm::Axis& axis : batch) count *= axis.size;
+  return count;
+}
+
+}  // namespace
+
+Partition::Partition(int64_t rows, int64_t columns, int64_t parts, int64_t most_rows,
+                     int64_t most_columns)
+    : rows_(rows), columns_(columns), tile_(TileFor(rows)) {
+  if (rows == 0 || columns == 0) return;
+  row_parts_ = FewestParts(rows, tile_.rows, most_rows);
+  column_parts_ = FewestParts(columns, tile_.columns, most_columns);
+  // Cutting the longer side first lets the larger operand be read once. Rows are cut no finer than
+  // four tiles, which still hide the fetching of weights.
+  const int64_t finest_rows = std::max(row_parts_, rows / (4 * tile_.rows));
+  const int64_t finest_columns = CeilDiv(columns, tile_.columns);
+  if (rows <= columns) {
+    column_parts_ = std::clamp(CeilDiv(parts, row_parts_), column_parts_, finest_columns);
+  }
+  const int64_t wanted_rows = CeilDiv(parts, column_parts_);
+  row_parts_ = std::min(RoundUp(row_parts_, wanted_rows), finest_rows);
+  column_parts_ = std::clamp(CeilDiv(parts, row_parts_), column_parts_, finest_columns);
+}
+
+Partition::Part Partition::operator[](int64_t index) const {
+  // A thread takes neighbouring parts, which then share the smaller operand.
+  const bool by_rows = rows_ > columns_;
+  const int64_t i = by_rows ? index / column_parts_ : index % row_parts_;
+  const int64_t j = by_rows ? index % column_parts_ : index / row_parts_;
+  const int64_t row = PartStart(rows_, tile_.rows, row_parts_, i);
+  const int64_t column = PartStart(columns_, tile_.columns, column_parts_, j);
+  return {row, PartStart(rows_, tile_.rows, row_parts_, i + 1) - row, column,
+          PartStart(columns_, tile_.columns, column_parts_, j + 1) - column};
+}
+
+int64_t Partition::most_rows() const { return size() == 0 ? 0 : (*this)[0].rows; }
+
+int64_t Partition::most_columns() const { return size() == 0 ? 0 : (*this)[0].columns; }
+
+int64_t TasksFor(int64_t multiplies, int threads) {
+  constexpr int64_t kSmallestTask = 100'000;  // About 2 microseconds.
+  constexpr int64_t kFineTask = 2'000'000;
+  constexpr int64_t kMostTasksPerThread = 8;
+  if (threads == 1) return 1;
+  if (multiplies < threads * kSmallestTask) return std::max<int64_t>(multiplies / kSmallestTask, 1);
+  return threads * std::clamp<int64_t>(multiplies / threads / kFineTask, 1, kMostTasksPerThread);
+}
+
+void Gemm(const Product& whole, ThreadPool& pool) {
+  // Fetching a weight takes as long as several multiply-adds with it.
+  const int64_t work = std::max<int64_t>(whole.rows, 8) * whole.columns * whole.depth;
+  const Partition partition(whole.rows, whole.columns, TasksFor(work, pool.size()));
+  pool.ParallelFor(partition.size(), [&](int64_t task, int /*thread*/) {
+    const Partition::Part part = partition[task];
+    const int64_t offset = part.row * whole.c_stride + part.column;
+    Multiply({part.rows, part.columns, whole.depth, whole.a + part.row * whole.a_stride,
+              whole.a_stride, whole.b.From(0, part.column), whole.c + offset, whole.c_stride,
+              whole.epilogue.From(offset, part.column)});
+  });
+}
+
+BatchedGemm::BatchedGemm(std::vector<Axis> batch, int64_t rows, int64_t columns, int64_t depth,
+                         bool transposed_b, int threads)
+    : batch_(std::move(batch)),
+      products_(CountProducts(batch_)),
+      rows_(rows),
+      columns_(columns),
+      depth_(depth),
+      transposed_b_(transposed_b),
+      threads_(threads),
+      partition_(rows, columns,
+                 CeilDiv(TasksFor(products_ * rows * columns * depth, threads),
+                         std::max<int64_t>(products_, 1)),
+                 INT64_MAX, FloatsInL2() / 2 / std::max<int64_t>(depth, 1)),
+      packed_floats_(PackedFloats(depth, partition_.most_columns())) {}
+
+void BatchedGemm::Run(const float* a, const float* b, const Epilogue& epilogue, float* c,
+                      void* scratch, ThreadPool& pool) const {
+  pool.ParallelFor(products_ * partition_.size(), [&](int64_t task, int thread) {
+    const int64_t product = task / partition_.size();
+    const Partition::Part part = partition_[task % partition_.size()];
+    const float* left = a + part.row * depth_;
+    StridedMatrix right = transposed_b_ ? StridedMatrix{b + part.column * depth_, 1, depth_}
+                                        : StridedMatrix{b + part.column, columns_, 1};
+    int64_t rest = product;
+    for (auto axis = batch_.rbegin(); axis != batch_.rend(); rest /= axis->size, ++axis) {
+      left += rest % axis->size * axis->a_stride;
+      right.data += rest % axis->size * axis->b_stride;
+    }
+    float* packed = static_cast<float*>(scratch) + thread * packed_floats_;
+    const Panels panels = PackPanels(right, depth_, part.columns, packed);
+    const int64_t offset = (product * rows_ + part.row) * columns_ + part.column;
+    Multiply({part.rows, part.columns, depth_, left, depth_, panels, c + offset, columns_,
+              epilogue.From(offset, part.column)});
+  });
+}
+
+}  // namespace kiln::kernels

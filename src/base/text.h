@@ -37,7 +37,7 @@ std::vector<std::string_view> SplitList(std::string_view text, char separator);
 std::string FormatBytes(uint64_t bytes);
 
 template <typename T>
-concept Printable = requires(const T& value) {
+concept Printable = !std::is_arithmetic_v<T> && requires(const T& value) {
   { ToString(value) } -> std::same_as<std::string>;
 };
 

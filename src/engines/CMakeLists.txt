@@ -1,0 +1,1 @@
+kiln_library(engines kiln_ops kiln_kernels)

@@ -1,0 +1,7 @@
+#include "ops/define.h"
+
+namespace kiln {
+
+OpFamily IndexingOps() { return Define<>(); }
+
+}  // namespace kiln

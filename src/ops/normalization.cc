@@ -1,0 +1,7 @@
+#include "ops/define.h"
+
+namespace kiln {
+
+OpFamily NormalizationOps() { return Define<>(); }
+
+}  // namespace kiln

@@ -1,0 +1,7 @@
+#include "ops/define.h"
+
+namespace kiln {
+
+OpFamily PackedOps() { return Define<>(); }
+
+}  // namespace kiln

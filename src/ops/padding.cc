@@ -1,0 +1,7 @@
+#include "ops/define.h"
+
+namespace kiln {
+
+OpFamily PaddingOps() { return Define<>(); }
+
+}  // namespace kiln

@@ -1,0 +1,7 @@
+#include "ops/define.h"
+
+namespace kiln {
+
+OpFamily PoolingOps() { return Define<>(); }
+
+}  // namespace kiln

@@ -1,0 +1,7 @@
+#include "ops/define.h"
+
+namespace kiln {
+
+OpFamily RecurrentOps() { return Define<>(); }
+
+}  // namespace kiln

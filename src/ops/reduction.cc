@@ -1,0 +1,7 @@
+#include "ops/define.h"
+
+namespace kiln {
+
+OpFamily ReductionOps() { return Define<>(); }
+
+}  // namespace kiln

@@ -32,7 +32,7 @@ void PackFilter(const FilterShape& filter, int64_t taps, const float* weights, f
 struct ConvShape {
   Window window;
   FilterShape filter;
-  bool planar = false;  ///< Needs one group.
+  bool planar = false;  ///< Needs one group, no dilation, and no stride above the kernel.
 
   int64_t multiplies() const {
     return window.output_pixels() * window.taps() * filter.group_inputs() * filter.out_channels;

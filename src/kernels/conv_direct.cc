@@ -17,6 +17,11 @@ bool IsPointwise(const WindowAxis& axis) {
          (axis.stride == 1 || axis.input == 1);
 }
 
+/// Whether a patch of the input holds only pixels that its windows use.
+bool LeavesNoGaps(const WindowAxis& axis) {
+  return axis.dilation == 1 && axis.stride <= axis.kernel;
+}
+
 /// Lists the input pixel under each tap of the output pixels [first, first + count).
 void ListTaps(const Window& window, const float* images, int64_t channels, int64_t first,
               int64_t count, const float* zeros, const float** table) {
@@ -145,7 +150,6 @@ class StagedConv final : public Convolution {
  public:
   StagedConv(const ConvShape& shape, int threads)
       : shape_(shape),
-        joins_taps_(shape.window.x.dilation == 1),
         partition_(Split(shape, TasksFor(shape.multiplies(), threads))),
         scratch_(LargestPatch(), partition_.most_rows() * shape.window.taps(), threads) {}
 
@@ -190,9 +194,7 @@ class StagedConv final : public Convolution {
     const int64_t left = rows == 1 ? part.row % x.output : 0;
     const int64_t columns = rows == 1 ? part.rows : x.output;
     const Window inside{
-        1,
-        {y.Span(rows), rows, y.kernel, y.stride, y.dilation},
-        {x.Span(columns), columns, joins_taps_ ? 1 : x.kernel, x.stride, x.dilation}};
+        1, {y.Span(rows), rows, y.kernel, y.stride}, {x.Span(columns), columns, 1, x.stride}};
 
     const float* image = operands.x + row / y.output * y.input * x.input * channels;
     for (int64_t i = 0; i < inside.y.input; ++i) {
@@ -201,7 +203,7 @@ class StagedConv final : public Convolution {
     }
     ListTaps(inside, patch, channels, part.row % x.output - left, part.rows, nullptr, table);
     Product product = ProductFor(shape_, operands, part, 0);
-    if (joins_taps_) product.depth *= x.kernel;
+    product.depth *= x.kernel;
     product.gathered = {table, inside.taps()};
     Multiply(product);
   }
@@ -230,7 +232,6 @@ class StagedConv final : public Convolution {
   }
 
   ConvShape shape_;
-  bool joins_taps_;
   Partition partition_;
   TableScratch scratch_;
 };
@@ -240,8 +241,8 @@ class StagedConv final : public Convolution {
 std::unique_ptr<Convolution> PlanDirect(const ConvShape& shape, int threads) {
   const Window& window = shape.window;
   const bool dense = shape.filter.groups == 1;
-  const bool short_taps =
-      shape.filter.in_channels < kPanelWidth && window.x.kernel > 1 && window.x.dilation == 1;
+  const bool short_taps = shape.filter.in_channels < kPanelWidth && window.x.kernel > 1 &&
+                          LeavesNoGaps(window.y) && LeavesNoGaps(window.x);
   if (dense && (shape.planar || short_taps)) return std::make_unique<StagedConv>(shape, threads);
   if (dense && IsPointwise(window.y) && IsPointwise(window.x)) {
     return std::make_unique<PointwiseConv>(shape);

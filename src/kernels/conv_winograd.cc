@@ -16,8 +16,10 @@ constexpr int kPoints = WinogradTiles::kPoints;
 // Each band transforms all the weights anew, so it should be long; but its inputs are read again
 // for each strip of output channels, and should stay in cache.
 constexpr int64_t kBandTiles = 54;
-// Input channels that are multiplied at a time. Their transformed weights should stay in L1.
-constexpr int64_t kBlockDepth = 64;
+
+/// Input channels that are multiplied at a time. Their weights for a strip, raw and transformed,
+/// and the next block's all share L2.
+int64_t BlockDepth(int64_t strip) { return strip > kPanelWidth ? 64 : 128; }
 
 class WinogradConv final : public Convolution {
  public:
@@ -31,7 +33,7 @@ class WinogradConv final : public Convolution {
         direct_(PlanDirect(shape, threads)) {
     const int64_t channels = shape.filter.in_channels;
     const int64_t band_tiles = CeilDiv(tiles_.size(), bands_);
-    depth_ = RoundUp(CeilDiv(channels, CeilDiv(channels, kBlockDepth)), kLineFloats);
+    depth_ = RoundUp(CeilDiv(channels, CeilDiv(channels, BlockDepth(strip_))), kLineFloats);
     inputs_at_ = kZerosAt + RoundUp(channels, kLineFloats);
     weights_at_ = inputs_at_ + CeilDiv(channels, depth_) * kPoints *
                                    WinogradBand::PointStride(band_tiles, depth_);

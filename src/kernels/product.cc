@@ -15,13 +15,11 @@ HWY_BEFORE_NAMESPACE();
 namespace kiln::kernels::HWY_NAMESPACE {
 namespace {
 
-// With a longer pass, the present and the next strip of B would crowd A out of L2.
-constexpr int64_t kPassDepth = 768;
+// Long runs of A suit the hardware's prefetcher. With still longer passes, the present and the next
+// strip of B would crowd A out of L2.
+constexpr int64_t kPassDepth = 1024;
 // A lone tile reads each weight just once, and fetches this many rows of B ahead.
 constexpr int64_t kNearRows = 32;
-constexpr int64_t kFewRows = 24;
-constexpr int64_t kBShare = 2;
-constexpr int64_t kAShare = 2;
 
 /// A range of the summed axis that is multiplied in one pass: whole pieces, or a part of one.
 struct Pass {
@@ -168,15 +166,15 @@ void MultiplyRows(const Product& p, const Passes& passes, int64_t row, int64_t r
 
 /// How many rows to multiply at a time.
 int64_t BlockRows(const Product& p, const Pass& pass) {
-  // While B stays in L2, a few rows at a time keep A in L1 and write the result almost in order.
-  if (p.gathered.pieces * p.depth * p.columns <= FloatsInL2() / kBShare) return kFewRows;
-  return std::max<int64_t>(FloatsInL2() / kAShare / (pass.pieces * pass.depth), 48);
+  // Half of L2 holds their part of A, and the lines of C that the next strips will write.
+  const int64_t row_floats = pass.pieces * pass.depth + std::min<int64_t>(p.columns, 256);
+  return std::max<int64_t>(FloatsInL2() / 2 / row_floats, 8 * kTileRows);
 }
 
 }  // namespace
 
 void MultiplyProduct(const Product& p) {
-  if (p.rows == 0) return;
+  if (p.rows == 0 || p.columns == 0) return;
   const Passes passes(p.gathered.pieces, p.depth, kPassDepth);
   const int64_t blocks = CeilDiv(p.rows, BlockRows(p, passes.First()));
   const int64_t block_rows = RoundUp(CeilDiv(p.rows, blocks), kTileRows);

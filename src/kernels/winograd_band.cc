@@ -99,6 +99,20 @@ struct PointRow {
   int64_t tap_bytes;
 };
 
+/// Fetches the inputs of a later tile too, as a band of many channels outgrows L2.
+template <int kRows>
+struct BothLookahead {
+  Lookahead weights;
+  const float* inputs = nullptr;
+
+  template <int kPanels>
+  HWY_INLINE void Advance() {
+    weights.Advance<kPanels>();
+    __builtin_prefetch(inputs);
+    inputs += 2 * kRows;
+  }
+};
+
 template <int kRows, int kVectors>
 struct PointKernel {
   /// Multiplies the row tiles [first, first + count), which start at `row`.
@@ -114,9 +128,9 @@ struct PointKernel {
       const float* inputs = block + point * input_stride + row * band.depth;
       float* products = band.products + point * product_stride + row * kStripColumns + column;
       // Four points share the fetching of one tap of the next block.
-      Lookahead ahead = job.next_block;
-      ahead.next += point / 4 * job.tap_bytes +
-                    (point % 4 * job.tiles.count + first) * (job.depth / 2) * ahead.step;
+      BothLookahead<kRows> ahead{job.next_block};
+      ahead.weights.next += point / 4 * job.tap_bytes + (point % 4 * job.tiles.count + first) *
+                                                            (job.depth / 2) * ahead.weights.step;
       for (int64_t tile = 0; tile < count; ++tile) {
         const float* a[kRows];
         KILN_UNROLL for (int r = 0; r < kRows; ++r, inputs += band.depth) a[r] = inputs;
@@ -126,6 +140,7 @@ struct PointKernel {
         } else {
           LoadTile(sums, products, kStripColumns);
         }
+        ahead.inputs = a[0] + 2 * kRows * band.depth;
         MultiplyTile(sums, a, b, job.depth, ahead);
         StoreTile(sums, products, kStripColumns);
         products += kRows * kStripColumns;

@@ -81,10 +81,10 @@ TEST_P(ConvTest, FirstLayersInEitherLayout) {
   for (bool planar : {false, true}) {
     Check("staged", {{2, Axis(61, 7, 2, 3, 3), Axis(45, 7, 2, 3, 2)}, {3, 20}, planar});
     Check("staged", {{3, Axis(8, 4, 4), Axis(13, 4, 4)}, {3, 70}, planar});
-    Check("staged", {{1, Axis(3, 2, 1, 4, 4, 2), Axis(2, 3, 1, 5, 5)}, {2, 5}, planar});
+    Check("staged", {{1, Axis(3, 2, 1, 4, 4), Axis(2, 3, 1, 5, 5)}, {2, 5}, planar});
     Check("staged", {{1, Axis(4, 3), Axis(1700, 3, 1, 1, 1)}, {1, 8}, planar});
   }
-  Check("staged", {{1, Axis(9, 3), Axis(12, 3, 1, 2, 2, 2)}, {17, 8}, true});
+  Check("staged", {{1, Axis(9, 3), Axis(12, 1, 1, 2, 2)}, {17, 8}, true});
 }
 
 TEST_P(ConvTest, Depthwise) {

@@ -5,12 +5,20 @@
 #include "base/fields.h"
 #include "base/functions.h"
 #include "base/named_enum.h"
+#include "kiln/tensor.h"
 
 // Chains of element-wise functions on floats, which operators and kernels both speak of.
 namespace kiln {
 
 inline constexpr int kMaxChainInputs = 11;
 inline constexpr int kMaxChainLinks = 32;
+
+/// The types of input that a chain converts to float as it reads them.
+constexpr bool ChainCanRead(DType dtype) {
+  using enum DType;
+  return dtype == kFloat32 || dtype == kBool || dtype == kUint8 || dtype == kInt8 ||
+         dtype == kInt32 || dtype == kInt64;
+}
 
 // kSelect is a ? b : c.
 KILN_ENUM(LinkKind, kUnary, kBinary, kCompare, kSelect)

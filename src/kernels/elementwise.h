@@ -22,9 +22,6 @@ class ElementwiseChain {
     Shape shape;
   };
 
-  /// The input types that are converted to float as they are read.
-  static bool CanRead(DType dtype);
-
   /// Every input broadcasts to the output, which is f32 or bool. There is at least one link.
   ElementwiseChain(std::span<const ChainLink> links, std::span<const Operand> inputs,
                    const Operand& output);

@@ -61,12 +61,6 @@ bool IsContiguousInTile(const Loop& loop, size_t operand) {
 
 }  // namespace
 
-bool ElementwiseChain::CanRead(DType dtype) {
-  using enum DType;
-  return dtype == kFloat32 || dtype == kBool || dtype == kUint8 || dtype == kInt8 ||
-         dtype == kInt32 || dtype == kInt64;
-}
-
 ElementwiseChain::ElementwiseChain(std::span<const ChainLink> links,
                                    std::span<const Operand> inputs, const Operand& output) {
   if (output.shape.elements() == 0) return;

@@ -1,0 +1,21 @@
+# The kernel tests alone, for scripts/test_neon.sh. A cross compiler has no libraries to link, so
+# fmt and Highway are used as headers and GoogleTest is built from its sources.
+cmake_minimum_required(VERSION 3.24)
+project(GraphKilnNeonTests LANGUAGES CXX)
+set(CMAKE_CXX_STANDARD 20)
+
+set(root ${PROJECT_SOURCE_DIR}/../..)
+set(gtest /usr/src/googletest/googletest)
+file(GLOB kernels CONFIGURE_DEPENDS ${root}/src/kernels/*.cc)
+file(GLOB base CONFIGURE_DEPENDS ${root}/src/base/*.cc)
+list(FILTER base EXCLUDE REGEX "/(files|hash|version)\\.cc$")
+file(GLOB tests CONFIGURE_DEPENDS ${root}/tests/kernels/*.cc)
+
+add_executable(kernels_test ${kernels} ${base} ${tests} ${gtest}/src/gtest-all.cc
+                            ${gtest}/src/gtest_main.cc)
+target_include_directories(kernels_test PRIVATE ${root}/include ${root}/src ${root}/tests ${gtest}
+                                                ${gtest}/include)
+target_compile_definitions(kernels_test PRIVATE FMT_HEADER_ONLY HWY_COMPILE_ONLY_STATIC)
+target_compile_options(kernels_test PRIVATE -ffp-contract=off -fno-math-errno -Wno-psabi)
+set_source_files_properties(${kernels} PROPERTIES COMPILE_OPTIONS -O2)
+set_source_files_properties(${tests} PROPERTIES COMPILE_OPTIONS -O1)

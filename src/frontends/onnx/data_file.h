@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+
+#include "kiln/datum.h"
+
+// The .pb files that hold the inputs and outputs of ONNX test cases.
+namespace kiln::onnx {
+
+/// A file does not say which message it holds, so the caller must, from the model's declared type.
+struct DataKind {
+  bool is_sequence = false;
+  bool is_optional = false;
+};
+
+/// Throws an `Error` that names the path.
+Datum ReadDataFile(const std::string& path, DataKind kind = {});
+
+}  // namespace kiln::onnx

@@ -13,8 +13,8 @@
 #define HWY_TARGET_INCLUDE "kernels/attention.cc"
 #include <hwy/foreach_target.h>
 
+#include "kernels/lane_panel-inl.h"
 #include "kernels/matvec-inl.h"
-#include "kernels/query_panel-inl.h"
 #include "kernels/row_math-inl.h"
 
 HWY_BEFORE_NAMESPACE();

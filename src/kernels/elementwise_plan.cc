@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "base/strides.h"
 #include "kernels/elementwise.h"
-#include "kernels/strides.h"
 
 namespace kiln::kernels {
 namespace {
@@ -18,7 +18,7 @@ std::vector<Loop::Axis> ChainAxes(std::span<const ElementwiseChain::Operand> inp
   std::vector<Loop::Axis> axes(shape.size());
   for (size_t operand = 0; operand <= inputs.size(); ++operand) {
     const Strides strides =
-        BroadcastStrides(operand == 0 ? shape : inputs[operand - 1].shape, shape.size());
+        BroadcastStrides(operand == 0 ? shape : inputs[operand - 1].shape, shape);
     for (size_t a = 0; a < shape.size(); ++a) {
       axes[a].length = shape[a];
       axes[a].strides[operand] = strides[a];

@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
+#include "base/strides.h"
 #include "base/thread_pool.h"
-#include "kernels/strides.h"
 #include "kernels/tiled_loop.h"
 
 namespace kiln::kernels {

@@ -3,16 +3,12 @@
 #include <array>
 #include <cstdint>
 
+#include "base/strides.h"
 #include "kiln/tensor.h"
 
 // Walking through tensors in reference operators. Strides and offsets count elements.
 namespace kiln {
 
-using Strides = Shape;
-
-Strides DenseStrides(const Shape& shape);
-/// The strides that read a dense `from` as if it had been broadcast to `to`.
-Strides BroadcastStrides(const Shape& from, const Shape& to);
 /// The product of the lengths of the axes in [begin, end).
 int64_t ElementsIn(const Shape& shape, size_t begin, size_t end);
 int64_t OffsetOf(const Shape& index, const Strides& strides);

@@ -1,7 +1,25 @@
-#include "engines/cpu/bindings.h"
+#include "engines/cpu/vector_bindings.h"
+
+#include "ops/strides.h"
 
 namespace kiln::cpu {
 
-Bindings VectorBindings() { return {}; }
+kernels::AxisSplit SplitAround(const Shape& shape, size_t begin, size_t end) {
+  return {ElementsIn(shape, 0, begin), ElementsIn(shape, begin, end),
+          ElementsIn(shape, end, shape.size())};
+}
+
+bool HasFloats(const BindContext& context) {
+  return context.inputs[0].dtype() == DType::kFloat32 && context.inputs[0].elements() > 0;
+}
+
+Bindings VectorBindings() {
+  Bindings all;
+  for (const auto part :
+       {ElementwiseBindings, AxisBindings, MovementBindings, SequenceModelBindings}) {
+    for (const Binding& binding : part()) all.push_back(binding);
+  }
+  return all;
+}
 
 }  // namespace kiln::cpu

@@ -1,10 +1,11 @@
-// A panel is a matrix two vectors wide, with one query in each column.
+// A panel here is a matrix two vectors wide with one item, a query or a sequence, in each column.
+// The other factor of a product with it is read where it lies, at any strides.
 
-#if defined(KILN_KERNELS_QUERY_PANEL_INL_H_) == defined(HWY_TARGET_TOGGLE)
-#ifdef KILN_KERNELS_QUERY_PANEL_INL_H_
-#undef KILN_KERNELS_QUERY_PANEL_INL_H_
+#if defined(KILN_KERNELS_LANE_PANEL_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef KILN_KERNELS_LANE_PANEL_INL_H_
+#undef KILN_KERNELS_LANE_PANEL_INL_H_
 #else
-#define KILN_KERNELS_QUERY_PANEL_INL_H_
+#define KILN_KERNELS_LANE_PANEL_INL_H_
 #endif
 
 #include <algorithm>
@@ -26,18 +27,18 @@ struct StridedMatrix {
   int64_t column_stride;
 };
 
-/// Transposes the rows of `queries` queries into a panel. Spare columns repeat the last query.
-inline void LoadPanel(StridedMatrix m, int64_t queries, int64_t columns, float* panel) {
+/// Transposes the rows of `items` items into a panel. Spare columns repeat the last item.
+inline void LoadPanel(StridedMatrix m, int64_t items, int64_t columns, float* panel) {
   if (m.row_stride == 0) {
     for (int64_t c = 0; c < columns; ++c) {
       const Floats value = Splat(m.data[c * m.column_stride]);
       KILN_FOR_PANEL(v) StoreFloats(value, panel + c * kPanel + v * kLanes);
     }
-  } else if (m.column_stride == 1 && queries == kPanel) {
+  } else if (m.column_stride == 1 && items == kPanel) {
     TransposeTile(m.data, m.row_stride, panel, kPanel, kPanel, columns);
   } else {
     for (int64_t q = 0; q < kPanel; ++q) {
-      const float* row = m.data + std::min(q, queries - 1) * m.row_stride;
+      const float* row = m.data + std::min(q, items - 1) * m.row_stride;
       for (int64_t c = 0; c < columns; ++c) panel[c * kPanel + q] = row[c * m.column_stride];
     }
   }
@@ -104,4 +105,4 @@ HWY_NOINLINE inline void MultiplyPanel(StridedMatrix m, int64_t rows, int64_t co
 }  // namespace kiln::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
-#endif  // KILN_KERNELS_QUERY_PANEL_INL_H_
+#endif  // KILN_KERNELS_LANE_PANEL_INL_H_

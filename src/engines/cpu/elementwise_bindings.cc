@@ -1,0 +1,47 @@
+#include "engines/cpu/vector_bindings.h"
+#include "kernels/elementwise.h"
+#include "ops/cast.h"
+#include "ops/elementwise.h"
+#include "ops/fused_elementwise.h"
+
+namespace kiln::cpu {
+namespace {
+
+/// A lone operator is a chain of one link.
+std::optional<Kernel> BindAsChain(const Operation& operation, const BindContext& context) {
+  std::vector<DType> dtypes;
+  for (const Tensor& input : context.inputs) dtypes.push_back(input.dtype());
+  const std::optional<Chain> chain = AsChain(operation, dtypes);
+  if (!chain || dtypes.size() > kMaxChainInputs) return std::nullopt;
+
+  const Tensor& output = context.output();
+  std::vector<kernels::ElementwiseChain::Operand> operands;
+  uint32_t may_overwrite = 0;
+  for (const Tensor& input : context.inputs) {
+    if (input.dtype() == output.dtype() && input.elements() == output.elements()) {
+      may_overwrite |= InputSet(operands.size());
+    }
+    operands.push_back({input.dtype(), input.shape()});
+  }
+  kernels::ElementwiseChain plan(chain->links, operands, {output.dtype(), output.shape()});
+  return Kernel{.name = "elementwise",
+                .run =
+                    [plan = std::move(plan)](const KernelArgs& args) {
+                      plan.Run(args.inputs.data(), args.outputs[0], args.pool);
+                    },
+                .flops = static_cast<double>(output.elements()) * chain->links.size(),
+                .may_overwrite = may_overwrite};
+}
+
+}  // namespace
+
+Bindings ElementwiseBindings() {
+  Bindings bindings;
+  for (const std::string_view type :
+       {Unary::kType, Binary::kType, Compare::kType, Where::kType, Cast::kType, Chain::kType}) {
+    bindings.push_back({type, BindAsChain});
+  }
+  return bindings;
+}
+
+}  // namespace kiln::cpu

@@ -1,0 +1,1 @@
+kiln_test(engines kiln_engines)

@@ -1,0 +1,70 @@
+#include "ir/expansion.h"
+
+#include <algorithm>
+
+#include "ir/resolve.h"
+
+namespace kiln {
+
+Values Expansion::Run(const Registry& registry, Builder& builder, const Node& node, Values inputs,
+                      int depth) {
+  constexpr int kMaxDepth = 100;
+  if (depth > kMaxDepth) Fail("operators are nested more than {} deep", kMaxDepth);
+  const ExpandFunction* expand = registry.Find(*node.source());
+  if (expand == nullptr) Fail("the operator {} is not supported", node.type());
+
+  Expansion expansion(registry, builder, node, std::move(inputs), depth);
+  Values results = (*expand)(expansion);
+  for (const auto& [name, value] : node.source()->attributes) {
+    if (expansion.checks_attributes_ && !expansion.read_.contains(name)) {
+      FailAttribute(name, "is not supported");
+    }
+  }
+  results.resize(node.output_count());
+  return results;
+}
+
+Value* Expansion::input(size_t i) const {
+  if (optional_input(i) == nullptr) Fail("input {} is required, but missing", i);
+  return inputs_[i];
+}
+
+int64_t Expansion::rank(size_t i) const {
+  if (!input(i)->type.has_rank) {
+    Fail("the rank of input {} must be known at build time; input_shape may settle it", i);
+  }
+  return input(i)->rank();
+}
+
+const SourceAttribute* Expansion::Read(std::string_view name) {
+  const auto found = op().attributes.find(name);
+  if (found == op().attributes.end()) return nullptr;
+  read_.insert(found->first);
+  return &found->second;
+}
+
+void Expansion::FailAttribute(std::string_view name, std::string_view problem) {
+  Fail("the attribute {} {}", Quoted(name), problem);
+}
+
+const Graph& Expansion::subgraph(std::string_view name) const {
+  const auto& names = op().subgraph_names;
+  const size_t index = std::ranges::find(names, name) - names.begin();
+  if (index >= std::min(names.size(), node_.subgraphs().size())) {
+    Fail("the subgraph {} is required, but missing", Quoted(name));
+  }
+  return *node_.subgraphs()[index];
+}
+
+Values Expansion::Inline(Builder& builder, const Graph& source, const Values& arguments) const {
+  return ResolveInto(registry_, builder, source, arguments, source.outputs(), depth_ + 1);
+}
+
+Values Expansion::Emit(SourceOp other, const Values& inputs, size_t output_count) const {
+  Graph holder;
+  Node& node = holder.AddNode(std::make_shared<SourceOp>(std::move(other)), {}, output_count);
+  node.name = node_.name;
+  return Run(registry_, builder_, node, inputs, depth_ + 1);
+}
+
+}  // namespace kiln

@@ -1,0 +1,104 @@
+#include "ir/folding.h"
+
+#include <algorithm>
+
+#include "base/memory.h"
+#include "ops/elements.h"
+
+namespace kiln {
+namespace {
+
+// Widening int8 to fp32 stays within the budget; broadcasting a scalar to a large mask does not.
+constexpr size_t kFreeBytes = size_t{1} << 20;
+constexpr size_t kMaxGrowth = 4;
+constexpr size_t kMaxWeightBytes = size_t{1} << 31;
+
+using Arguments = std::vector<std::optional<Constant>>;
+
+std::vector<Datum> ComputeFrom(const Operation& operation, const Arguments& arguments) {
+  std::vector<Tensor> tensors;
+  for (const auto& argument : arguments) tensors.push_back(argument ? argument->Load() : Tensor());
+  return operation.Compute(tensors);
+}
+
+std::vector<Constant> FoldNow(const Operation& operation, const Arguments& arguments,
+                              size_t budget) {
+  std::vector<Constant> results;
+  for (const Datum& result : ComputeFrom(operation, arguments)) {
+    if (!result.is_tensor() || result.tensor().bytes() > budget) return {};
+    results.emplace_back(result.tensor());
+  }
+  return results;
+}
+
+std::vector<Constant> Fold(const Operation& operation, const Arguments& arguments,
+                           const Types& types, size_t budget) {
+  if (!operation.can_evaluate() || operation.traits().is_random) return {};
+  if (!std::ranges::all_of(types, &Type::is_tensor)) return {};
+  for (const Type& type : types) {
+    const auto shape = type.StaticShape();
+    if (shape ? CheckedBytes(type.dtype, *shape) > budget : !operation.traits().is_dynamic)
+      return {};
+  }
+  if (types.size() > 1 || operation.traits().is_dynamic) {
+    return FoldNow(operation, arguments, budget);
+  }
+  int cost = 1;
+  for (const auto& argument : arguments) cost += argument ? argument->cost() : 0;
+  const auto load = [=] { return ComputeFrom(operation, arguments)[0].tensor(); };
+  return {Constant::Deferred(types[0].dtype, *types[0].StaticShape(), load, cost)};
+}
+
+std::optional<Constant> FoldUpTo(const Value& value, int& nodes_left) {
+  const Node& node = value.producer();
+  if (value.constant || node.kind() != Node::Kind::kCore || --nodes_left < 0) return value.constant;
+  Arguments arguments;
+  for (const Value* input : node.inputs()) {
+    arguments.push_back(input != nullptr ? FoldUpTo(*input, nodes_left) : std::nullopt);
+    if (input != nullptr && !arguments.back()) return std::nullopt;
+  }
+  if (node.output_count() != 1) return std::nullopt;
+  const auto results = Fold(node.operation(), arguments, {value.type}, kMaxWeightBytes);
+  return results.empty() ? std::nullopt : std::optional(results[0]);
+}
+
+}  // namespace
+
+Types InferTypes(const Operation& operation, const Values& inputs) {
+  std::vector<Operand> operands;
+  for (const Value* input : inputs) operands.push_back(input ? input->AsOperand() : Operand());
+  return operation.Infer(Operands(operands));
+}
+
+std::vector<Constant> FoldWithinBudget(const Operation& operation, const Values& inputs,
+                                       const Types& types) {
+  Arguments arguments;
+  size_t input_bytes = 0;
+  for (const Value* input : inputs) {
+    if (input != nullptr && !input->constant) return {};
+    arguments.push_back(input != nullptr ? input->constant : std::nullopt);
+    if (input != nullptr) input_bytes += input->constant->bytes();
+  }
+  return Fold(operation, arguments, types, kFreeBytes + kMaxGrowth * input_bytes);
+}
+
+std::optional<Constant> FoldWeights(const Value& value) {
+  // Weights are a few steps from their constants. The bound keeps the search from walking up the
+  // whole network for every product of two activations.
+  int nodes_left = 24;
+  return FoldUpTo(value, nodes_left);
+}
+
+std::optional<Ints> ConstantInts(const Value* value) {
+  if (value == nullptr || !value->constant || !IsInteger(value->dtype())) return std::nullopt;
+  return ReadAs<int64_t>(value->constant->Load());
+}
+
+std::optional<double> ConstantScalar(const Value* value) {
+  if (value == nullptr || !value->constant || value->constant->elements() != 1) return std::nullopt;
+  const DType dtype = value->dtype();
+  if (!IsFloat(dtype) && !IsInteger(dtype) && dtype != DType::kBool) return std::nullopt;
+  return ReadScalar<double>(value->constant->Load());
+}
+
+}  // namespace kiln

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "ir/builder.h"
+#include "ir/registry.h"
+
+namespace kiln {
+
+/// The ends of a source graph as one build sees them. Options change these, never the graph.
+struct Signature {
+  /// One for each of the graph's inputs. A length is a constant, unknown, or a bare symbol; inputs
+  /// that share a symbol must agree in that length at run time.
+  Types inputs;
+  /// Values of the source graph.
+  std::vector<GraphOutput> outputs;
+
+  static Signature Of(const Graph& source);
+};
+
+/// Makes the core graph that computes what `source` does, in one walk that expands, infers and
+/// folds each node. Nodes that no output needs are skipped. If any operators are unsupported, one
+/// `Error` lists them all.
+std::shared_ptr<Graph> Resolve(const Registry& registry, const Graph& source,
+                               const Signature& signature);
+
+/// That walk, into `builder`, with `arguments` for the source's inputs. Gives the `outputs`.
+Values ResolveInto(const Registry& registry, Builder& builder, const Graph& source,
+                   const Values& arguments, const std::vector<GraphOutput>& outputs, int depth = 0);
+
+/// The source nodes that `outputs` need and `registry` lacks, those in subgraphs too.
+std::vector<const Node*> FindUnsupported(const Registry& registry, const Graph& source,
+                                         const std::vector<GraphOutput>& outputs);
+
+}  // namespace kiln

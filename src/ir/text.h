@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+
+#include "ir/graph.h"
+
+namespace kiln {
+
+/// The graph as text, a node a line, with small constants in place:
+///
+///   %0 = Input "x" : f32[batch,4]
+///   %1 = Binary{fn=Mul}(%0, f32 0.5) : f32[batch,4]  # "scale"
+///   return %1 "y"
+std::string ToText(const Graph& graph);
+
+/// The types of the nodes that compute something, in order, as in "Conv Unary". For tests.
+std::string OperatorList(const Graph& graph);
+
+}  // namespace kiln

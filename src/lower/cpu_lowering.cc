@@ -1,0 +1,7 @@
+#include "lower/cpu_lowering.h"
+
+namespace kiln {
+
+Passes CpuLoweringPasses() { return {}; }
+
+}  // namespace kiln

@@ -1,0 +1,1 @@
+kiln_library(passes kiln_ir)

@@ -1,0 +1,29 @@
+#include "passes/graph_pass.h"
+
+#include "ir/verify.h"
+
+namespace kiln {
+namespace {
+
+bool RunEverywhere(const GraphPass& pass, Graph& graph, PassContext& context) {
+  bool changed = pass.Run(graph, context);
+  graph.RemoveDeadNodes();
+  for (const Node* node : graph.nodes()) {
+    for (const auto& subgraph : node->subgraphs()) {
+      changed = RunEverywhere(pass, *subgraph, context) || changed;
+    }
+  }
+  return changed;
+}
+
+}  // namespace
+
+void RunPass(const GraphPass& pass, Graph& graph, PassContext& context) {
+  if (context.disabled.contains(pass.name())) return;
+  WithContext([&] { return fmt::format("in the pass {}", Quoted(pass.name())); },
+              [&] {
+                if (RunEverywhere(pass, graph, context)) Verify(graph);
+              });
+}
+
+}  // namespace kiln

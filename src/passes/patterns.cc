@@ -1,0 +1,7 @@
+#include "passes/patterns.h"
+
+namespace kiln {
+
+Passes PatternPasses() { return {}; }
+
+}  // namespace kiln

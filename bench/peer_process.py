@@ -31,13 +31,13 @@ def _memory() -> dict[str, int]:
 
 
 def _median_ms(run: Run, seconds: float) -> float:
-    run()  # Another engine has had the caches since the last turn.
     times: list[float] = []
     while sum(times) < seconds or not times:
         start = time.perf_counter()
         run()
         times.append(time.perf_counter() - start)
-    return statistics.median(times) * 1000
+    # The first run finds the caches filled by another engine. A long run refills them many times.
+    return statistics.median(times[1:] or times) * 1000
 
 
 def main() -> None:

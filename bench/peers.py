@@ -49,10 +49,10 @@ def _onnxruntime(ort: ModuleType, job: Job) -> Run:
 def _symbol_sizes(job: Job) -> dict[str, int]:
     graph = importlib.import_module("onnx").load(job.model).graph
     return {
-        dim.dim_param: size
+        dim.dim_param: job.inputs[port.name].shape[axis]
         for port in graph.input
         if port.name in job.inputs
-        for dim, size in zip(port.type.tensor_type.shape.dim, job.inputs[port.name].shape)
+        for axis, dim in enumerate(port.type.tensor_type.shape.dim)
         if dim.dim_param
     }
 
@@ -132,12 +132,12 @@ def _convert_for_ncnn(job: Job) -> None:
     link = job.cache / "model.onnx"  # pnnx writes its results beside its source.
     link.unlink(missing_ok=True)
     link.symlink_to(job.model)
-    shapes = ",".join(
-        f"{list(array.shape)}{array.dtype.kind}{array.itemsize * 8}".replace(" ", "")
-        for array in job.inputs.values()
-    )
+    samples = [f"input_{index}.npy" for index in range(len(job.inputs))]
+    for file, array in zip(samples, job.inputs.values(), strict=True):
+        np.save(job.cache / file, array)
+    flags = [f"input={','.join(samples)}", "fp16=0"]
     pnnx = Path(sys.executable).with_name("pnnx")
-    subprocess.run([pnnx, link.name, f"inputshape={shapes}", "fp16=0"], cwd=job.cache, check=True)
+    subprocess.run([pnnx, link.name, *flags], cwd=job.cache, check=True)
     for by_product in job.cache.glob("model.pnnx*"):
         by_product.unlink()
 

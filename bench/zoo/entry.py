@@ -21,7 +21,8 @@ class Entry:
     source: str  # A Hugging Face repository, an architecture, or a file in a Python package.
     recipe: Recipe
     pretrained: bool = True
-    tolerance: float = 1e-4  # Of the largest magnitude in each output.
+    # Of the largest magnitude in each output. None for a noisy model, which only a task can judge.
+    tolerance: float | None = 1e-4
 
     def fetch(self) -> None:
         """Fills the model's folder, which appears only once it is complete."""
@@ -33,8 +34,7 @@ class Entry:
         facts = {
             "source": self.source,
             "weights": "pretrained" if self.pretrained else "synthetic",
-            "of_largest": self.tolerance,
-        }
+        } | ({"of_largest": self.tolerance} if self.tolerance else {})
         (partial / "data.json").write_text(json.dumps(facts, indent=2) + "\n")
         final.parent.mkdir(exist_ok=True)
         partial.rename(final)

@@ -3,6 +3,7 @@
 import shutil
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import transformers
 from huggingface_hub import hf_hub_download
@@ -29,6 +30,18 @@ def _encoder(
     source: str, path: Path, exporter: Exporter = "torchscript", attention: str = "sdpa"
 ) -> list[Tensors]:
     module = transformers.AutoModel.from_pretrained(source, attn_implementation=attention)
+    return _export_encoder(module, source, path, exporter)
+
+
+def _narrow(source: str, path: Path) -> list[Tensors]:
+    """The same graph with so few weights that thousands of shapes run in seconds."""
+    transformers.set_seed(0)
+    sizes = {"hidden_size": 16, "num_attention_heads": 1, "intermediate_size": 32}
+    config = transformers.AutoConfig.from_pretrained(source, **sizes)
+    return _export_encoder(transformers.AutoModel.from_config(config), source, path, "torchscript")
+
+
+def _export_encoder(module: Any, source: str, path: Path, exporter: Exporter) -> list[Tensors]:
     inputs = tokenised(source)
     names = ["input_ids", "attention_mask"]
     if module.config.model_type == "bert":
@@ -46,13 +59,16 @@ def _encoder(
 
 
 _MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+# The benchmark uses this form of attention, which the peers run much faster than the SDPA one.
+_EAGER = partial(_encoder, attention="eager")
 
 ENTRIES = (
     Entry("minilm", "Xenova/all-MiniLM-L6-v2", _published),
-    Entry("bert-base", "google-bert/bert-base-uncased", _encoder),
-    Entry("distilbert", "distilbert/distilbert-base-uncased", _encoder),
+    Entry("bert-base", "google-bert/bert-base-uncased", _EAGER),
+    Entry("distilbert", "distilbert/distilbert-base-uncased", _EAGER),
+    Entry("minilm-narrow", _MINILM, _narrow, pretrained=False),
     Entry("minilm-sdpa", _MINILM, _encoder),
-    Entry("minilm-eager", _MINILM, partial(_encoder, attention="eager")),
+    Entry("minilm-eager", _MINILM, _EAGER),
     Entry("minilm-dynamo", _MINILM, partial(_encoder, exporter="dynamo")),
     Entry("minilm-dynamo-eager", _MINILM, partial(_encoder, exporter="dynamo", attention="eager")),
 )

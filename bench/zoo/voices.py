@@ -5,13 +5,16 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import onnx
 from huggingface_hub import hf_hub_download
 
 from bench.zoo import samples
-from bench.zoo.entry import Entry
+from bench.zoo.entry import Entry, oracle, run
 from bench.zoo.store import Tensors
 
 _PIPER_VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+_KOKORO = "onnx-community/Kokoro-82M-v1.0-ONNX"
+_KOKORO_SOURCE = "/decoder/decoder/generator/Concat_3_output_0"
 
 
 def _piper(source: str, path: Path) -> list[Tensors]:
@@ -35,7 +38,8 @@ def _kokoro(source: str, path: Path) -> list[Tensors]:
     shutil.copyfile(hf_hub_download(source, "onnx/model.onnx"), path)
     tokeniser = json.loads(Path(hf_hub_download(source, "tokenizer.json")).read_text())
     ids = tokeniser["model"]["vocab"]
-    style = np.random.default_rng(0).normal(0, 0.1, (1, 256)).astype(np.float32)
+    # The voice files are no part of the model. Most random styles overdrive it; this one less so.
+    style = np.random.default_rng(8).normal(0, 0.1, (1, 256)).astype(np.float32)
 
     def inputs(text: str) -> Tensors:
         tokens = [ids[symbol] for symbol in f"${samples.phonemes(text)}$" if symbol in ids]
@@ -44,7 +48,28 @@ def _kokoro(source: str, path: Path) -> list[Tensors]:
     return [inputs(sentence) for sentence in (samples.SENTENCES[1], "Good morning to you all.")]
 
 
+def _kokoro_fixed_source(source: str, path: Path) -> list[Tensors]:
+    """Kokoro with the spectrum of its source tone as an input, which ONNX Runtime's run fills.
+
+    That spectrum has the phase of bins that hold only rounding error, so even ONNX Runtime
+    gives another waveform at another optimisation level.
+    """
+    input_sets = _kokoro(source, path)
+    model = onnx.load(path)
+    tone = onnx.helper.make_tensor_value_info(_KOKORO_SOURCE, onnx.TensorProto.FLOAT, [1, 22, "t"])
+    model.graph.output.append(tone)
+    onnx.save(model, path)
+    session = oracle(path)
+    for inputs in input_sets:
+        inputs[tone.name] = run(session, inputs)[tone.name]
+    model.graph.input.append(model.graph.output.pop())
+    model.graph.node.remove(next(node for node in model.graph.node if tone.name in node.output))
+    onnx.save(model, path)
+    return input_sets
+
+
 ENTRIES = (
     Entry("piper", "rhasspy/piper-voices", _piper, tolerance=1e-3),
-    Entry("kokoro", "onnx-community/Kokoro-82M-v1.0-ONNX", _kokoro, tolerance=1e-3),
+    Entry("kokoro", _KOKORO, _kokoro, tolerance=None),
+    Entry("kokoro-fixed-source", _KOKORO, _kokoro_fixed_source, tolerance=1e-3),
 )

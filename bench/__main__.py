@@ -1,0 +1,72 @@
+"""Times GraphKiln beside other engines, and prints the tables of docs/performance.md.
+
+The first run fetches the models and converts them for each peer, which takes a while.
+"""
+
+import argparse
+import sys
+import tempfile
+from pathlib import Path
+
+from bench import report, shapes, speed, startup, workloads
+from bench.peers import PEERS
+from bench.plan import Plan
+from bench.race import Pace
+
+SECTIONS = {
+    "machine": speed.machine,
+    "headline": speed.headline,
+    "general": speed.general,
+    "zoo": speed.zoo,
+    "startup": startup.startup,
+    "shapes": shapes.shapes,
+}
+
+
+def _arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    add = parser.add_argument
+    add("models", nargs="*", metavar="MODEL", help="names in the zoo (default: all)")
+    add("--sections", nargs="+", choices=SECTIONS, default=list(SECTIONS))
+    add("--peers", nargs="+", choices=PEERS, default=list(PEERS))
+    add("--threads", nargs="+", type=int, default=[1, 2])
+    add("--rounds", type=int, default=7, help="turns that each engine takes (default: 7)")
+    add("--turn", type=float, default=0.15, help="seconds in a turn (default: 0.15)")
+    add("--quick", action="store_true", help="3 short rounds, without ncnn and MNN")
+    add("--avx2", action="store_true", help="hold GraphKiln and OpenVINO to AVX2")
+    add("--write", action="store_true", help="put the tables and the chart into docs/")
+    arguments = parser.parse_args()
+
+    known = {each.model for each in workloads.HEADLINE + workloads.GENERAL + workloads.ZOO}
+    if unknown := set(arguments.models) - known:
+        parser.error(f"no workload for {', '.join(unknown)}; there are {', '.join(sorted(known))}")
+    if arguments.rounds < 2:
+        parser.error("--rounds must be 2 or more, or there is no spread to report")
+    if arguments.quick:
+        arguments.rounds, arguments.turn, arguments.peers = 3, 0.08, report.MAIN_PEERS
+    return arguments
+
+
+def main() -> None:
+    arguments = _arguments()
+    with tempfile.TemporaryDirectory() as scratch:
+        plan = Plan(
+            models=arguments.models,
+            peers=arguments.peers,
+            threads=arguments.threads,
+            pace=Pace(arguments.rounds, arguments.turn),
+            avx2=arguments.avx2,
+            write=arguments.write,
+            scratch=Path(scratch),
+        )
+        for name in arguments.sections:
+            if text := SECTIONS[name](plan):
+                print(f"\n## {name}\n\n{text}", flush=True)
+                if plan.write:
+                    report.write_section(name, text)
+    if plan.failures:
+        sys.exit("\n".join(f"error: {failure}" for failure in plan.failures))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,130 @@
+"""An engine with one workload loaded, in a process of its own, ready to be timed in turns."""
+
+import importlib.metadata
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+
+from bench import kiln
+from bench.kiln import EngineError
+from bench.peers import PEERS
+from bench.workloads import Workload
+from bench.zoo import store
+from bench.zoo.store import Array
+
+_PEER_TOLERANCE = 1e-2  # Loose, so that a peer with a cheap GELU stays in the race.
+
+
+@dataclass(frozen=True)
+class Setting:
+    threads: int
+    avx2: bool = False  # Holds the engines that allow it to AVX2.
+
+    def kiln_flags(self) -> tuple[object, ...]:
+        return ("--threads", self.threads, *(("--isa", "avx2") if self.avx2 else ()))
+
+
+class Contestant(Protocol):
+    def take_turn(self, seconds: float) -> float:
+        """Runs for about that long, at least once, and returns the median time in ms."""
+
+
+def check_outputs(outputs: list[Array], workload: Workload, tolerance: float) -> None:
+    expected = store.read_tensors(workload.data_set, "output")
+    if len(outputs) != len(expected):
+        raise EngineError(f"{len(outputs)} outputs instead of {len(expected)}")
+    for actual, (name, wanted) in zip(outputs, expected.items(), strict=True):
+        if actual.squeeze().shape != wanted.squeeze().shape:  # ncnn drops the batch axis.
+            raise EngineError(f"{name} has shape {actual.shape} instead of {wanted.shape}")
+        error = np.abs(actual.squeeze() - wanted.squeeze()).max() / np.abs(wanted).max()
+        if not error <= tolerance:
+            raise EngineError(f"{name} is off by {error:.1e} of its largest value")
+
+
+class Kiln:
+    """Each turn is one `kiln bench`, which loads the file anew and leaves out its first run."""
+
+    def __init__(self, compiled: Path, workload: Workload, setting: Setting) -> None:
+        self._compiled = compiled
+        self._flags = ("--inputs", workload.data_set, *setting.kiln_flags())
+        inputs = store.read_tensors(workload.data_set, "input")
+        outputs = kiln.run(compiled, inputs, *setting.kiln_flags())
+        check_outputs(outputs, workload, store.facts(workload.model)["of_largest"])
+        self.report: dict[str, Any] = {}
+
+    def take_turn(self, seconds: float) -> float:
+        self.report = kiln.bench(self._compiled, *self._flags, "--seconds", seconds)
+        return self.report["median_ms"]
+
+
+class Peer:
+    """The process is stopped between turns, so that its spinning threads disturb nobody."""
+
+    def __init__(self, name: str, workload: Workload, setting: Setting) -> None:
+        self._cache = _peer_cache(name, workload, setting)
+        self._cache.mkdir(parents=True, exist_ok=True)
+        arguments = (name, workload.source, workload.data_set, setting.threads, self._cache)
+        with (self._cache / "log.txt").open("w") as log:
+            self._process = subprocess.Popen(
+                [sys.executable, "-m", "bench.peer_process", *map(str, arguments)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                text=True,
+                bufsize=1,
+                env=os.environ | ({"ONEDNN_MAX_CPU_ISA": "AVX2"} if setting.avx2 else {}),
+            )
+        try:
+            self.report = self._answer()
+            check_outputs(kiln.saved_outputs(self._cache), workload, _PEER_TOLERANCE)
+        except BaseException:
+            self.close()
+            raise
+
+    def take_turn(self, seconds: float) -> float:
+        self._process.send_signal(signal.SIGCONT)
+        print(seconds, file=self._process.stdin)
+        return self._answer()["median_ms"]
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.wait()
+
+    def _answer(self) -> dict[str, Any]:
+        assert self._process.stdout
+        line = self._process.stdout.readline()
+        if not line:
+            raise EngineError(f"it does not convert or run; see {self._cache / 'log.txt'}")
+        self._process.send_signal(signal.SIGSTOP)
+        return json.loads(line)
+
+
+def peer_version(name: str) -> str:
+    return importlib.metadata.version(PEERS[name].package)
+
+
+def _peer_cache(name: str, workload: Workload, setting: Setting) -> Path:
+    engine = f"{name}-{peer_version(name)}{'-avx2' if setting.avx2 else ''}"
+    return store.folder(workload.model) / "peers" / f"{engine}-{workload.inputs}"
+
+
+def prepare_peer(name: str, workload: Workload, setting: Setting) -> str:
+    """Fills the peer's model cache, once. Returns why it cannot run the workload, or nothing."""
+    cache = _peer_cache(name, workload, setting)
+    verdict = cache / "verdict.txt"
+    if not verdict.exists():
+        shutil.rmtree(cache, ignore_errors=True)
+        try:
+            Peer(name, workload, setting).close()
+            verdict.write_text("")
+        except EngineError as error:
+            verdict.write_text(str(error))
+    return verdict.read_text()

@@ -21,11 +21,13 @@ void PackFilter(const FilterShape& filter, int64_t taps, const float* weights, f
   }
   const int64_t inputs = filter.group_inputs();
   const int64_t outputs = filter.group_outputs();
+  const int64_t input_step = filter.transposed ? outputs * taps : taps;
+  const int64_t output_step = filter.transposed ? taps : inputs * taps;
   for (int64_t group = 0; group < filter.groups; ++group) {
     for (int64_t first = 0; first < outputs; first += kPanelWidth) {
-      const float* panel = weights + (group * outputs + first) * inputs * taps;
+      const float* panel = weights + group * outputs * inputs * taps + first * output_step;
       for (int64_t tap = 0; tap < taps; ++tap, packed += inputs * kPanelWidth) {
-        PackPanels({panel + tap, taps, inputs * taps}, inputs,
+        PackPanels({panel + tap, input_step, output_step}, inputs,
                    std::min(kPanelWidth, outputs - first), packed);
       }
     }

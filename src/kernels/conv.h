@@ -16,15 +16,20 @@ struct FilterShape {
   int64_t in_channels = 1;  ///< Of all groups together, like `out_channels`.
   int64_t out_channels = 1;
   int64_t groups = 1;
+  /// Each input spreads over a window of outputs, from which `pad_begin` is cut off.
+  bool transposed = false;
 
   int64_t group_inputs() const { return in_channels / groups; }
   int64_t group_outputs() const { return out_channels / groups; }
-  bool depthwise() const { return groups > 1 && groups == in_channels && groups == out_channels; }
+  bool depthwise() const {
+    return !transposed && groups > 1 && groups == in_channels && groups == out_channels;
+  }
 };
 
 int64_t PackedFilterFloats(const FilterShape& filter, int64_t taps);
 
-/// Packs weights given as [output][input][tap]. Every algorithm reads the same layout: for each
+/// Packs weights given as [output][input][tap], or [input][output][tap] if transposed.
+/// Every algorithm reads the same layout: for each
 /// group, the panels of the matrix [tap, input] x [output]; or, if depthwise, [tap][channel].
 void PackFilter(const FilterShape& filter, int64_t taps, const float* weights, float* packed);
 
@@ -35,7 +40,8 @@ struct ConvShape {
   bool planar = false;  ///< Needs one group, no dilation, and no stride above the kernel.
 
   int64_t multiplies() const {
-    return window.output_pixels() * window.taps() * filter.group_inputs() * filter.out_channels;
+    const int64_t windows = filter.transposed ? window.input_pixels() : window.output_pixels();
+    return windows * window.taps() * filter.group_inputs() * filter.out_channels;
   }
 };
 

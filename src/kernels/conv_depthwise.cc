@@ -153,7 +153,7 @@ class DepthwiseConv final : public Convolution {
  public:
   explicit DepthwiseConv(const ConvShape& shape) : shape_(shape) {}
 
-  std::string_view algorithm() const override { return "depthwise"; }
+  std::string_view algorithm() const override { return "conv.depthwise"; }
 
   void Run(const ConvOperands& operands, void* /*scratch*/, ThreadPool& pool) const override {
     const Window& window = shape_.window;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <optional>
 
 #include "kernels/caches.h"
 #include "kernels/gemm.h"
@@ -11,11 +12,6 @@ namespace {
 
 constexpr int64_t kMostTaskPixels = 384;
 constexpr int64_t kLeastTaskPixels = 24;
-
-bool IsPointwise(const WindowAxis& axis) {
-  return axis.kernel == 1 && axis.pad_begin == 0 && axis.output == axis.input &&
-         (axis.stride == 1 || axis.input == 1);
-}
 
 /// Whether a patch of the input holds only pixels that its windows use.
 bool LeavesNoGaps(const WindowAxis& axis) {
@@ -85,24 +81,6 @@ class TableScratch {
   int threads_;
 };
 
-class PointwiseConv final : public Convolution {
- public:
-  explicit PointwiseConv(const ConvShape& shape) : shape_(shape) {}
-
-  std::string_view algorithm() const override { return "pointwise"; }
-
-  void Run(const ConvOperands& operands, void* /*scratch*/, ThreadPool& pool) const override {
-    const Partition::Part all{0, shape_.window.output_pixels(), 0, shape_.filter.out_channels};
-    Product product = ProductFor(shape_, operands, all, 0);
-    product.a = operands.x;
-    product.a_stride = shape_.filter.in_channels;
-    Gemm(product, pool);
-  }
-
- private:
-  ConvShape shape_;
-};
-
 /// Reads the input in place. Padding is a pointer to a pixel of zeros.
 class GatheredConv final : public Convolution {
  public:
@@ -112,7 +90,7 @@ class GatheredConv final : public Convolution {
                    TasksFor(shape.multiplies(), threads), MostPixels(shape)),
         scratch_(shape.filter.in_channels, partition_.most_rows() * shape.window.taps(), threads) {}
 
-  std::string_view algorithm() const override { return "direct"; }
+  std::string_view algorithm() const override { return "conv.direct"; }
   size_t scratch_bytes() const override { return scratch_.bytes(); }
 
   void Run(const ConvOperands& operands, void* scratch, ThreadPool& pool) const override {
@@ -153,7 +131,7 @@ class StagedConv final : public Convolution {
         partition_(Split(shape, TasksFor(shape.multiplies(), threads))),
         scratch_(LargestPatch(), partition_.most_rows() * shape.window.taps(), threads) {}
 
-  std::string_view algorithm() const override { return "staged"; }
+  std::string_view algorithm() const override { return "conv.staged"; }
   size_t scratch_bytes() const override { return scratch_.bytes(); }
 
   void Run(const ConvOperands& operands, void* scratch, ThreadPool& pool) const override {
@@ -236,17 +214,85 @@ class StagedConv final : public Convolution {
   TableScratch scratch_;
 };
 
+/// Outputs that are a stride apart get their inputs through the same taps, so they make one
+/// product. The other taps count as padding, which the product skips.
+class TransposedConv final : public Convolution {
+ public:
+  TransposedConv(const ConvShape& shape, int threads)
+      : shape_(shape),
+        phases_(std::min(shape.window.x.stride, shape.window.x.output)),
+        lines_(shape.window.batch * shape.window.y.output),
+        partition_(
+            CeilDiv(shape.window.x.output, shape.window.x.stride), shape.filter.group_outputs(),
+            CeilDiv(TasksFor(shape.multiplies(), threads), lines_ * phases_), kMostTaskPixels),
+        scratch_(shape.filter.in_channels, partition_.most_rows() * shape.window.taps(), threads) {}
+
+  std::string_view algorithm() const override { return "conv.transposed"; }
+  size_t scratch_bytes() const override { return scratch_.bytes(); }
+
+  void Run(const ConvOperands& operands, void* scratch, ThreadPool& pool) const override {
+    const WindowAxis& x = shape_.window.x;
+    const FilterShape& filter = shape_.filter;
+    pool.ParallelFor(lines_ * partition_.size() * phases_, [&](int64_t task, int thread) {
+      const int64_t line = task / phases_ / partition_.size();
+      Partition::Part part = partition_[task / phases_ % partition_.size()];
+      const int64_t first = part.row * x.stride + task % phases_;
+      if (first >= x.output) return;
+      part.row = line * x.output + first;
+      part.rows = std::min(part.rows, CeilDiv(x.output - first, x.stride));
+      float* zeros = scratch_.Floats(scratch, thread);
+      const float** table = scratch_.Table(scratch, thread);
+      std::fill_n(zeros, filter.in_channels, 0.0f);
+      ListSources(operands.x, line, first, part.rows, zeros, table);
+      for (int64_t group = 0; group < filter.groups; ++group) {
+        Product product = ProductFor(shape_, operands, part, group);
+        product.c_stride *= x.stride;
+        product.gathered = {table, shape_.window.taps(), group * filter.group_inputs(), zeros};
+        Multiply(product);
+      }
+    });
+  }
+
+ private:
+  /// The input position, perhaps outside the image, that reaches output `at` through `tap`.
+  static std::optional<int64_t> Source(const WindowAxis& axis, int64_t at, int64_t tap) {
+    const int64_t spread = at + axis.pad_begin - tap * axis.dilation;
+    return spread % axis.stride == 0 ? std::optional(spread / axis.stride) : std::nullopt;
+  }
+
+  void ListSources(const float* images, int64_t line, int64_t first, int64_t count,
+                   const float* zeros, const float** table) const {
+    const WindowAxis y = shape_.window.y;
+    const WindowAxis x = shape_.window.x;
+    const int64_t taps = shape_.window.taps();
+    std::fill_n(table, count * taps, zeros);
+    for (int64_t tap = 0; tap < taps; ++tap) {
+      const std::optional<int64_t> iy = Source(y, line % y.output, tap / x.kernel);
+      const std::optional<int64_t> ix = Source(x, first, tap % x.kernel);
+      if (!iy || !ix || !y.Contains(*iy)) continue;
+      const int64_t pixel = (line / y.output * y.input + *iy) * x.input + *ix;
+      for (int64_t i = std::max<int64_t>(-*ix, 0); i < std::min(count, x.input - *ix); ++i) {
+        table[i * taps + tap] = images + (pixel + i) * shape_.filter.in_channels;
+      }
+    }
+  }
+
+  ConvShape shape_;
+  int64_t phases_;
+  int64_t lines_;        ///< Output rows of all images.
+  Partition partition_;  ///< Of one phase of one line.
+  TableScratch scratch_;
+};
+
 }  // namespace
 
 std::unique_ptr<Convolution> PlanDirect(const ConvShape& shape, int threads) {
+  if (shape.filter.transposed) return std::make_unique<TransposedConv>(shape, threads);
   const Window& window = shape.window;
   const bool dense = shape.filter.groups == 1;
   const bool short_taps = shape.filter.in_channels < kPanelWidth && window.x.kernel > 1 &&
                           LeavesNoGaps(window.y) && LeavesNoGaps(window.x);
   if (dense && (shape.planar || short_taps)) return std::make_unique<StagedConv>(shape, threads);
-  if (dense && IsPointwise(window.y) && IsPointwise(window.x)) {
-    return std::make_unique<PointwiseConv>(shape);
-  }
   return std::make_unique<GatheredConv>(shape, threads);
 }
 

@@ -41,7 +41,7 @@ class WinogradConv final : public Convolution {
     thread_floats_ = products_at_ + kPoints * WinogradBand::PointStride(band_tiles, strip_);
   }
 
-  std::string_view algorithm() const override { return "winograd"; }
+  std::string_view algorithm() const override { return "conv.winograd"; }
   size_t scratch_bytes() const override {
     return std::max(threads_ * thread_floats_ * sizeof(float), direct_->scratch_bytes());
   }
@@ -109,7 +109,7 @@ class WinogradConv final : public Convolution {
 bool WinogradPays(const ConvShape& shape) {
   const auto suits = [](const WindowAxis& axis) { return axis.kernel == 3 && axis.stride == 1; };
   if (!suits(shape.window.y) || !suits(shape.window.x)) return false;
-  if (shape.filter.groups != 1 || shape.planar) return false;
+  if (shape.filter.groups != 1 || shape.filter.transposed || shape.planar) return false;
 
   // Costs count multiply-adds, and a transform as many as would take the same time.
   constexpr double kInputCost = 300;

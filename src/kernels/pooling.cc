@@ -63,14 +63,14 @@ void PoolPixel(const Taps taps, int64_t channels, const float* from, float* to) 
   });
 }
 
-int64_t CountedTaps(Pooling pooling, const WindowAxis& axis, int64_t at) {
-  if (pooling != Pooling::kMeanWithPadding) return axis.TapsInside(at).size();
+int64_t CountedTaps(PoolFn pooling, const WindowAxis& axis, int64_t at) {
+  if (pooling != PoolFn::kMeanWithPadding) return axis.TapsInside(at).size();
   return axis.TapsWithin(at, -axis.pad_begin, axis.input + axis.pad_end).size();
 }
 
 }  // namespace
 
-void PoolRun(Pooling pooling, const Window& window, int64_t channels, const RowRuns::Run& run,
+void PoolRun(PoolFn pooling, const Window& window, int64_t channels, const RowRuns::Run& run,
              const float* images, float* out) {
   const WindowAxis y = window.y;
   const WindowAxis x = window.x;
@@ -84,10 +84,11 @@ void PoolRun(Pooling pooling, const Window& window, int64_t channels, const RowR
         images + (top * x.input + x.Start(at) + columns.begin * x.dilation) * channels;
     Taps taps{rows.size(), y.dilation * x.input * channels, columns.size(), x.dilation * channels,
               1};
-    if (pooling == Pooling::kMax) {
+    if (pooling == PoolFn::kMax) {
       PoolPixel<Largest>(taps, channels, from, out);
     } else {
-      taps.scale /= static_cast<float>(counted_rows * CountedTaps(pooling, x, at));
+      if (pooling != PoolFn::kSum)
+        taps.scale /= static_cast<float>(counted_rows * CountedTaps(pooling, x, at));
       PoolPixel<Mean>(taps, channels, from, out);
     }
   }
@@ -101,7 +102,7 @@ namespace kiln::kernels {
 
 HWY_EXPORT(PoolRun);
 
-void PoolWindows(Pooling pooling, const Window& window, int64_t channels, const float* x, float* y,
+void PoolWindows(PoolFn pooling, const Window& window, int64_t channels, const float* x, float* y,
                  ThreadPool& pool) {
   // A tap takes about as long as four of a product's multiply-adds.
   const int64_t work = 4 * window.output_pixels() * window.taps() * channels;

@@ -25,7 +25,8 @@ SeparableBlock::SeparableBlock(const Sizes& sizes, int threads) : sizes_(sizes),
   const WindowAxis& x = sizes.window.x;
   step_rows_ = std::min(CeilDiv(kStepPixels, x.output), CeilDiv(y.output, threads));
   steps_per_image_ = CeilDiv(y.output, step_rows_);
-  ring_rows_ = sizes.in_channels > 0 ? std::min(y.Span(step_rows_), y.input) : y.input;
+  const int64_t height = std::max<int64_t>(y.input, 1);
+  ring_rows_ = sizes.in_channels > 0 ? std::min(y.Span(step_rows_), height) : height;
   const auto floats = [&](bool needed, int64_t pixels) {
     return needed ? RoundUp(pixels * sizes.channels, kLineFloats) : 0;
   };

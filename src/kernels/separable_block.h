@@ -15,7 +15,7 @@ namespace kiln::kernels {
 class SeparableBlock {
  public:
   struct Sizes {
-    Window window;         ///< Of the depthwise layer. Neither it nor its input is empty.
+    Window window;         ///< Of the depthwise layer. Its output is not empty.
     int64_t in_channels;   ///< 0 without an expansion.
     int64_t channels;      ///< Of the depthwise layer.
     int64_t out_channels;  ///< 0 without a projection.

@@ -1,1 +1,1 @@
-kiln_library(lower kiln_passes kiln_kernels)
+kiln_library(lower kiln_passes kiln_engines)

@@ -1,7 +1,19 @@
 #include "lower/cpu_lowering.h"
 
+#include "lower/rules.h"
+
 namespace kiln {
 
-Passes CpuLoweringPasses() { return {}; }
+Passes CpuLoweringPasses(const LoweringOptions& options) {
+  Passes passes = {
+      RewritePass("select-kernels", lower::SelectionRules(options.allow_winograd)),
+      lower::LayoutPass(),
+      RewritePass("fuse-prologues", lower::PrologueRules()),
+      RewritePass("fuse-epilogues", lower::EpilogueRules()),
+  };
+  if (options.fuse_blocks) passes.push_back(RewritePass("fuse-blocks", lower::BlockRules()));
+  passes.push_back(RewritePass("pack-weights", lower::PackingRules()));
+  return passes;
+}
 
 }  // namespace kiln

@@ -4,8 +4,15 @@
 
 namespace kiln {
 
+struct LoweringOptions {
+  /// Lets 3x3 convolutions use Winograd's algorithm, whose rounding errors are a few times larger.
+  bool allow_winograd = true;
+  /// Keeps neighbouring layers inside the cache by running them depth first.
+  bool fuse_blocks = true;
+};
+
 /// Turns a simplified core graph into the steps that the CPU engine runs best: layouts, epilogues,
-/// fused blocks, algorithms and packed weights.
-Passes CpuLoweringPasses();
+/// fused blocks and packed weights.
+Passes CpuLoweringPasses(const LoweringOptions& options = {});
 
 }  // namespace kiln

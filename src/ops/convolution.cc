@@ -104,6 +104,13 @@ Dim UncroppedLength(const ConvTranspose& op, size_t axis, const Dim& input) {
          (op.output_padding.empty() ? 0 : op.output_padding[axis]);
 }
 
+Dim CroppedLength(const ConvTranspose& op, size_t axis, const Dim& input) {
+  if (!op.output_shape.empty()) return op.output_shape[axis];
+  if (op.window.auto_pad != AutoPad::kExplicit) return input * op.window.stride(axis);
+  const Sliding::Padding padding = op.window.explicit_padding(axis);
+  return UncroppedLength(op, axis, input) - padding.begin - padding.end;
+}
+
 }  // namespace
 
 DType Conv::ResultDType(const Operands& in) const { return ConvolutionDType(in); }
@@ -112,9 +119,8 @@ Dims Conv::Infer(const Operands& in) const {
   Sliding full = window;
   const bool known = ResolveKernel(in, groups, full);
   Dims result = CheckChannels(in, groups, in.dims(1)[1] * groups, in.dims(1)[0]);
-  if (known) {
-    for (const Dim& dim : full.OutputDims(std::span(in.dims(0)).subspan(2))) result.push_back(dim);
-  }
+  if (known)
+    std::ranges::copy(full.OutputDims(std::span(in.dims(0)).subspan(2)), back_inserter(result));
   result.resize(in.rank(0), Dim::Unknown());
   return result;
 }
@@ -130,18 +136,30 @@ void Conv::Evaluate(const Evaluation& e) const {
   });
 }
 
-Dim ConvTranspose::OutputLength(size_t axis, const Dim& input) const {
-  if (!output_shape.empty()) return output_shape[axis];
-  if (window.auto_pad != AutoPad::kExplicit) return input * window.stride(axis);
-  const Sliding::Padding padding = window.explicit_padding(axis);
-  return UncroppedLength(*this, axis, input) - padding.begin - padding.end;
+Dims ConvTranspose::OutputDims(std::span<const Dim> input) const {
+  window.Check(input.size());
+  for (const Ints* list : {&output_padding, &output_shape}) {
+    const auto unfit = [](int64_t value) { return value < 0 || value > INT32_MAX; };
+    if ((!list->empty() && list->size() != input.size()) || std::ranges::any_of(*list, unfit)) {
+      Fail("output_padding and output_shape need a length for each of {} spatial axes, not {}",
+           input.size(), ToString(Dims(list->begin(), list->end())));
+    }
+  }
+  Dims output;
+  for (size_t axis = 0; axis < input.size(); ++axis) {
+    output.push_back(CroppedLength(*this, axis, input[axis]));
+    if (output.back().value_or(0) < 0) {
+      Fail("the padding on spatial axis {} is longer than the output", axis);
+    }
+  }
+  return output;
 }
 
 Dim ConvTranspose::CropBegin(size_t axis, const Dim& input) const {
   if (output_shape.empty() && window.auto_pad == AutoPad::kExplicit) {
     return window.explicit_padding(axis).begin;
   }
-  const Dim total = Max(UncroppedLength(*this, axis, input) - OutputLength(axis, input), 0);
+  const Dim total = Max(UncroppedLength(*this, axis, input) - CroppedLength(*this, axis, input), 0);
   return window.auto_pad == AutoPad::kSameUpper ? FloorDiv(total, 2) : CeilDiv(total, 2);
 }
 
@@ -150,23 +168,10 @@ DType ConvTranspose::ResultDType(const Operands& in) const { return ConvolutionD
 Dims ConvTranspose::Infer(const Operands& in) const {
   ConvTranspose full = *this;
   const bool known = ResolveKernel(in, groups, full.window);
-  const size_t axes = in.rank(0) - 2;
-  for (const Ints* list : {&output_padding, &output_shape}) {
-    const auto unfit = [](int64_t value) { return value < 0 || value > INT32_MAX; };
-    if ((!list->empty() && list->size() != axes) || std::ranges::any_of(*list, unfit)) {
-      Fail(
-          "output_padding and output_shape need a length for each of {} spatial axes, but one is "
-          "{}",
-          axes, ToString(Dims(list->begin(), list->end())));
-    }
-  }
   Dims result = CheckChannels(in, groups, in.dims(1)[0], in.dims(1)[1] * groups);
-  for (size_t axis = 0; axis < axes; ++axis) {
-    result.push_back(known ? full.OutputLength(axis, in.dims(0)[axis + 2]) : Dim::Unknown());
-    if (result.back().value_or(0) < 0) {
-      Fail("the padding on spatial axis {} is longer than the output", axis);
-    }
-  }
+  if (known)
+    std::ranges::copy(full.OutputDims(std::span(in.dims(0)).subspan(2)), back_inserter(result));
+  result.resize(in.rank(0), Dim::Unknown());
   return result;
 }
 

@@ -33,7 +33,8 @@ struct ConvTranspose {
 
   // These two need `window.kernel`.
 
-  Dim OutputLength(size_t axis, const Dim& input) const;
+  /// Checks the attributes, and gives the spatial lengths of the output.
+  Dims OutputDims(std::span<const Dim> input) const;
   /// The cells that are cut off in front.
   Dim CropBegin(size_t axis, const Dim& input) const;
 

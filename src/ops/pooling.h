@@ -1,13 +1,10 @@
 #pragma once
 
+#include "base/pool_fn.h"
 #include "ops/operation.h"
 #include "ops/sliding.h"
 
 namespace kiln {
-
-/// kMax carries NaN through, and takes nothing from the padding. kMean counts only the cells of the
-/// input. kMeanWithPadding counts declared padding too, but not what `ceil_mode` adds to it.
-KILN_ENUM(PoolFn, kMax, kMean, kMeanWithPadding, kSum)
 
 /// Reduces each window of each channel.
 struct Pool {

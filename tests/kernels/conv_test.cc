@@ -23,7 +23,7 @@ class ConvTest : public KernelTest {
     const auto run = [&](ThreadPool& pool) {
       const auto conv = algorithm == "winograd" ? PlanWinograd(shape, pool.size())
                                                 : PlanConvolution(shape, pool.size(), false);
-      EXPECT_EQ(conv->algorithm(), algorithm);
+      EXPECT_EQ(conv->algorithm(), "conv." + std::string(algorithm));
       Guarded<float> y(shape.window.output_pixels() * filter.out_channels);
       conv->Run({x.data(), packed.data(), y.data(), epilogue.get()},
                 AllocateBeforeGuardPage(conv->scratch_bytes()).get(), pool);
@@ -45,7 +45,7 @@ class ConvTest : public KernelTest {
 INSTANTIATE_TEST_SUITE_P(, ConvTest, testing::ValuesIn(SupportedIsas()), IsaTestName);
 
 TEST_P(ConvTest, Pointwise) {
-  Check("pointwise", {{2, Axis(5, 1), Axis(7, 1)}, {19, 35}});
+  Check("direct", {{2, Axis(5, 1), Axis(7, 1)}, {19, 35}});
   Check("direct", {{2, Axis(5, 1, 2), Axis(7, 1, 2)}, {19, 35}});
   Check("direct", {{1, Axis(3, 1, 2, 0, 2), Axis(3, 1)}, {4, 5}});
 }
@@ -85,6 +85,14 @@ TEST_P(ConvTest, FirstLayersInEitherLayout) {
     Check("staged", {{1, Axis(4, 3), Axis(1700, 3, 1, 1, 1)}, {1, 8}, planar});
   }
   Check("staged", {{1, Axis(9, 3), Axis(12, 1, 1, 2, 2)}, {17, 8}, true});
+}
+
+TEST_P(ConvTest, Transposed) {
+  // The axes are {input, output, kernel, stride, dilation, cut off in front}.
+  Check("transposed", {{2, {5, 10, 3, 2, 1, 1}, {7, 14, 4, 2, 1, 1}}, {9, 21, 1, true}});
+  Check("transposed", {{1, {3, 13, 2, 5}, {4, 12, 3, 2, 2}}, {6, 10, 2, true}});
+  Check("transposed", {{1, {}, {401, 3205, 16, 8, 1, 4}}, {70, 5, 1, true}});
+  Check("transposed", {{1, {}, {1, 2, 3, 7, 1, 1}}, {4, 4, 4, true}});
 }
 
 TEST_P(ConvTest, Depthwise) {

@@ -36,21 +36,32 @@ std::vector<double> PlainConv(const ConvShape& shape, std::span<const float> x,
   const int64_t plane = down.input * across.input;
   const int64_t channel_step = shape.planar ? plane : 1;
   const int64_t pixel_step = shape.planar ? 1 : filter.in_channels;
+  const auto source = [&](const WindowAxis& axis, int64_t at, int64_t tap) -> int64_t {
+    if (!filter.transposed) return axis.Start(at) + tap * axis.dilation;
+    for (int64_t i = 0; i < axis.input; ++i) {
+      if (axis.Start(i) + tap * axis.dilation == at) return i;
+    }
+    return -1;
+  };
+  const int64_t outputs = filter.group_outputs();
+  const int64_t weight_step = filter.transposed ? outputs * taps : taps;
   std::vector<double> y(shape.window.output_pixels() * filter.out_channels);
   for (int64_t pixel = 0; pixel < shape.window.output_pixels(); ++pixel) {
     const int64_t row = pixel / across.output;
     for (int64_t tap = 0; tap < taps; ++tap) {
-      const int64_t iy = down.Start(row % down.output) + tap / across.kernel * down.dilation;
-      const int64_t ix =
-          across.Start(pixel % across.output) + tap % across.kernel * across.dilation;
+      const int64_t iy = source(down, row % down.output, tap / across.kernel);
+      const int64_t ix = source(across, pixel % across.output, tap % across.kernel);
       if (!down.Contains(iy) || !across.Contains(ix)) continue;
       const float* from = x.data() + row / down.output * plane * filter.in_channels +
                           (iy * across.input + ix) * pixel_step;
       for (int64_t out = 0; out < filter.out_channels; ++out) {
-        const float* group = from + out / filter.group_outputs() * inputs * channel_step;
-        const float* w = weights.data() + out * inputs * taps + tap;
+        const float* group = from + out / outputs * inputs * channel_step;
+        const int64_t first =
+            filter.transposed ? out / outputs * inputs * outputs + out % outputs : out * inputs;
+        const float* w = weights.data() + first * taps + tap;
         double sum = 0;
-        for (int64_t c = 0; c < inputs; ++c) sum += double{group[c * channel_step]} * w[c * taps];
+        for (int64_t c = 0; c < inputs; ++c)
+          sum += double{group[c * channel_step]} * w[c * weight_step];
         y[pixel * filter.out_channels + out] += sum;
       }
     }

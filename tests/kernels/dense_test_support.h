@@ -29,7 +29,7 @@ class TestEpilogue {
 WindowAxis Axis(int64_t input, int64_t kernel, int64_t stride = 1, int64_t pad_begin = 0,
                 int64_t pad_end = 0, int64_t dilation = 1);
 
-/// The convolution by its definition. `weights` are [output][input][tap].
+/// The convolution by its definition. `weights` are as `PackFilter` takes them.
 std::vector<double> PlainConv(const ConvShape& shape, std::span<const float> x,
                               std::span<const float> weights);
 

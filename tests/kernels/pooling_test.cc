@@ -9,7 +9,7 @@ namespace {
 
 KILN_KERNEL_SUITE(PoolingTest);
 
-double PlainPool(Pooling pooling, const Window& window, int64_t channels, const float* x,
+double PlainPool(PoolFn pooling, const Window& window, int64_t channels, const float* x,
                  int64_t index) {
   const auto& [batch, down, across] = window;
   const int64_t pixel = index / channels;
@@ -26,11 +26,11 @@ double PlainPool(Pooling pooling, const Window& window, int64_t channels, const 
       if (value > largest || std::isnan(value)) largest = value;
       sum += value;
       ++count;
-    } else if (pooling == Pooling::kMeanWithPadding) {
+    } else if (pooling == PoolFn::kMeanWithPadding) {
       count += iy < down.input + down.pad_end && ix < across.input + across.pad_end;
     }
   }
-  return pooling == Pooling::kMax ? largest : sum / count;
+  return pooling == PoolFn::kMax ? largest : pooling == PoolFn::kSum ? sum : sum / count;
 }
 
 TEST_P(PoolingTest, MatchesTheDefinition) {
@@ -39,7 +39,7 @@ TEST_P(PoolingTest, MatchesTheDefinition) {
   const Window windows[] = {{2, Axis(9, 3, 2, 1, 1), overhanging},
                             {1, Axis(7, 2, 1, 1, 0, 2), Axis(6, 3, 1, 2, 2, 2)},
                             {1, {}, Axis(400, 5, 2)}};
-  for (Pooling pooling : {Pooling::kMax, Pooling::kMean, Pooling::kMeanWithPadding}) {
+  for (PoolFn pooling : {PoolFn::kMax, PoolFn::kSum, PoolFn::kMean, PoolFn::kMeanWithPadding}) {
     for (const Window& window : windows) {
       for (int64_t channels : kTailSizes) {
         const auto x = RandomFloats(window.input_pixels() * channels, 1, -2, 1);
@@ -50,7 +50,8 @@ TEST_P(PoolingTest, MatchesTheDefinition) {
         for (int64_t i = 0; i < std::ssize(y); ++i) {
           expected.push_back(PlainPool(pooling, window, channels, x.data(), i));
         }
-        ASSERT_TRUE(AllClose(y, expected, 1e-6)) << channels << " channels";
+        ASSERT_TRUE(AllClose(y, expected, 1e-6, pooling == PoolFn::kSum ? 3e-7 : 0))
+            << channels << " channels";
       }
     }
   }

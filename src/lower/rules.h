@@ -1,0 +1,28 @@
+#pragma once
+
+#include <memory>
+
+#include "passes/rewriter.h"
+
+// The stages of the lowering, in their order. Each has a source file of its own.
+namespace kiln::lower {
+
+/// Replaces core operators by packed, channels-last ones between transposes.
+Rules SelectionRules(bool allow_winograd);
+
+/// Makes the operators between those transposes channels-last too, so that the transposes cancel.
+std::shared_ptr<const GraphPass> LayoutPass();
+
+/// Takes what precedes a packed operator into its window or its reading of the input.
+Rules PrologueRules();
+
+/// Takes what follows a packed operator into its weights, bias and epilogue.
+Rules EpilogueRules();
+
+/// Joins layers that gain from running depth first.
+Rules BlockRules();
+
+/// Packs constant weights at build time.
+Rules PackingRules();
+
+}  // namespace kiln::lower

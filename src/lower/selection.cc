@@ -1,0 +1,110 @@
+#include "lower/channels_last.h"
+#include "lower/rules.h"
+#include "ops/convolution.h"
+#include "ops/matmul.h"
+#include "ops/movement.h"
+#include "ops/packed.h"
+#include "ops/pooling.h"
+
+namespace kiln::lower {
+namespace {
+
+constexpr Outcome kNotFloat32 = Declined("only f32 has packed kernels");
+
+/// a x transpose(b) -> a product that reads b transposed, if only the last two axes were swapped.
+Outcome ReadRightOperandTransposed(Rewriter& rewriter, Match<MatMul> product) {
+  const auto transpose = Producer<Transpose>(product.input(1));
+  if (!transpose || transpose->perm.size() < 2) return kNoMatch;
+  Ints swap = FirstAxes(std::ssize(transpose->perm));
+  std::swap(swap[swap.size() - 2], swap.back());
+  if (transpose->perm != swap) return Declined("the transpose moves more than the last two axes");
+  return rewriter.Replace(product, MatMul{!product->transpose_b},
+                          {product.input(0), transpose.input(0)});
+}
+
+/// x times a constant matrix -> a product on packed weights.
+Outcome SelectPackedMatMul(Rewriter& rewriter, Match<MatMul> product) {
+  Value* weights = product.input(1);
+  if (weights->rank() < 2) return kNoMatch;
+  const std::optional<Constant> constant = FoldWeights(*weights);
+  if (!constant || constant->elements() == 0) return kNoMatch;
+  if (weights->dtype() != DType::kFloat32) return kNotFloat32;
+  const Shape& shape = constant->shape();
+  const Dims matrix(shape.end() - 2, shape.end());
+  if (Product(matrix) != constant->elements()) return Declined("the weights are many matrices");
+  if (shape.size() > 2 && product.input(0)->rank() < std::ssize(shape)) {
+    return Declined("the weights add axes to the result");
+  }
+  if (!weights->constant) weights = rewriter.AddConstant(*constant);
+  Value* packed =
+      rewriter.Add(PackMatrix{product->transpose_b}, {rewriter.ReshapeTo(weights, matrix)});
+  return rewriter.Replace(product, PackedMatMul{matrix[product->transpose_b ? 0 : 1].value()},
+                          {product.input(0), packed});
+}
+
+/// Replaces a convolution of either direction by `make(op with its kernel shape, channels-last x,
+/// weights, bias)`.
+template <typename Op, typename Make>
+Outcome SelectChannelsLast(Rewriter& rewriter, Match<Op> conv, Make make) {
+  Value* weights = conv.input(1);
+  const std::optional<Shape> shape = weights->type.StaticShape();
+  if (weights->dtype() != DType::kFloat32) return kNotFloat32;
+  if (!shape || shape->elements() == 0) return Declined("the weights have no fixed, nonzero size");
+  if (shape->size() != 3 && shape->size() != 4) return Declined("it is neither 1-D nor 2-D");
+  if (!weights->constant) {
+    if (const auto constant = FoldWeights(*weights)) weights = rewriter.AddConstant(*constant);
+  }
+  Value* x = ToChannelsLast(rewriter, conv.input(0), std::ssize(*shape));
+  Value* y = make(WithKernelOf(conv.op(), *shape), x, weights, conv.input(2));
+  if (!y->type.has_rank) return Declined("the rank of the bias is not known");
+  return rewriter.Replace(conv, ToChannelsFirst(rewriter, y));
+}
+
+/// conv(x) -> to_first(packed_conv(to_last(x))). A pointwise one is then a plain product.
+template <bool kAllowWinograd>
+Outcome SelectPackedConv(Rewriter& rewriter, Match<Conv> match) {
+  return SelectChannelsLast(
+      rewriter, match, [&](const Conv& conv, Value* x, Value* w, Value* bias) {
+        const int64_t outputs = w->dims()[0].value();
+        if (conv.groups == 1 && conv.window.is_pointwise()) {
+          Value* matrix = rewriter.ReshapeTo(w, {outputs, w->dims()[1]});
+          return rewriter.Add(PackedMatMul{outputs},
+                              {x, rewriter.Add(PackMatrix{true}, {matrix}), bias});
+        }
+        return rewriter.Add(
+            PackedConv{.conv = conv, .outputs = outputs, .allow_winograd = kAllowWinograd},
+            {x, rewriter.Add(PackFilter{conv.groups}, {w}), bias});
+      });
+}
+
+Outcome SelectPackedConvTranspose(Rewriter& rewriter, Match<ConvTranspose> match) {
+  return SelectChannelsLast(
+      rewriter, match, [&](const ConvTranspose& conv, Value* x, Value* w, Value* bias) {
+        return rewriter.Add(PackedConvTranspose{conv, w->dims()[1].value() * conv.groups},
+                            {x, rewriter.Add(PackFilter{conv.groups, true}, {w}), bias});
+      });
+}
+
+/// pool(x) -> to_first(pool(to_last(x)))
+Outcome SelectChannelsLastPool(Rewriter& rewriter, Match<Pool> pool) {
+  if (pool->channels_last) return kNoMatch;
+  const size_t axes = pool->window.axes();
+  if (pool.output()->dtype() != DType::kFloat32) return kNotFloat32;
+  if (axes != 1 && axes != 2) return Declined("it is neither 1-D nor 2-D");
+  Value* x = ToChannelsLast(rewriter, pool.input(0), static_cast<int64_t>(axes) + 2);
+  Value* y = rewriter.Add(Pool{pool->fn, pool->window, true}, {x});
+  return rewriter.Replace(pool, ToChannelsFirst(rewriter, y));
+}
+
+}  // namespace
+
+Rules SelectionRules(bool allow_winograd) {
+  return {MakeRule<ReadRightOperandTransposed>("matmul-transposed-operand"),
+          MakeRule<SelectPackedMatMul>("packed-matmul"),
+          allow_winograd ? MakeRule<SelectPackedConv<true>>("packed-conv")
+                         : MakeRule<SelectPackedConv<false>>("packed-conv"),
+          MakeRule<SelectPackedConvTranspose>("packed-conv-transpose"),
+          MakeRule<SelectChannelsLastPool>("channels-last-pool")};
+}
+
+}  // namespace kiln::lower

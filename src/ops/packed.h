@@ -1,0 +1,95 @@
+#pragma once
+
+#include <optional>
+
+#include "base/functions.h"
+#include "ops/convolution.h"
+#include "ops/operation.h"
+
+// The f32 products and convolutions that the CPU lowering makes. Only the CPU engine runs them.
+// Images are channels-last, with one or two spatial axes. docs/kernels.md has the weight layouts.
+namespace kiln {
+
+/// [depth, columns], or its transpose, as panels [columns / 16, depth, 16].
+struct PackMatrix {
+  static constexpr std::string_view kType = "PackMatrix";
+  bool transposed = false;
+  KILN_FIELDS(transposed)
+
+  Dims Infer(const Operands& in) const;
+};
+
+/// The weights of a `Conv` or a `ConvTranspose` as panels [groups, outputs / 16, taps * inputs,
+/// 16], or as [taps, channels] for a depthwise `Conv`.
+struct PackFilter {
+  static constexpr std::string_view kType = "PackFilter";
+  int64_t groups = 1;
+  bool transposed = false;
+  KILN_FIELDS(groups, transposed)
+
+  Dims Infer(const Operands& in) const;
+};
+
+/// activation(sum + bias + residual), or activation(sum + bias) + residual.
+struct Epilogue {
+  Activation activation;
+  bool residual_last = false;
+  KILN_FIELDS(activation, residual_last)
+};
+
+/// The inputs of the three operators with an `Epilogue`. The bias, one per output channel, and the
+/// residual, shaped like the result, are optional.
+enum PackedInput : size_t { kPackedX, kPackedWeights, kPackedBias, kPackedResidual };
+
+/// x [..., depth] times the result of `PackMatrix`.
+struct PackedMatMul {
+  static constexpr std::string_view kType = "PackedMatMul";
+  int64_t outputs = 0;
+  Epilogue epilogue;
+  KILN_FIELDS(outputs, epilogue)
+
+  Dims Infer(const Operands& in) const;
+};
+
+/// A `Conv` whose window has its kernel shape, on the result of `PackFilter`.
+struct PackedConv {
+  static constexpr std::string_view kType = "PackedConv";
+  Conv conv;
+  int64_t outputs = 0;
+  Epilogue epilogue;
+  /// The input is still [batch, channel, ...].
+  bool planar = false;
+  bool allow_winograd = true;
+  KILN_FIELDS(conv, outputs, epilogue, planar, allow_winograd)
+
+  bool can_be_planar() const;
+  Dims Infer(const Operands& in) const;
+};
+
+/// The same for a `ConvTranspose`.
+struct PackedConvTranspose {
+  static constexpr std::string_view kType = "PackedConvTranspose";
+  ConvTranspose conv;
+  int64_t outputs = 0;
+  Epilogue epilogue;
+  KILN_FIELDS(conv, outputs, epilogue)
+
+  Dims Infer(const Operands& in) const;
+};
+
+/// A depthwise `PackedConv` with a `PackedMatMul` before it, after it, or both.
+/// Inputs: x; weights and bias for each of the three layers; the last layer's residual.
+struct SeparableConv {
+  static constexpr std::string_view kType = "SeparableConv";
+  std::optional<PackedMatMul> expansion;
+  PackedConv depthwise;
+  std::optional<PackedMatMul> projection;
+  KILN_FIELDS(expansion, depthwise, projection)
+
+  /// Each layer's bias follows its weights.
+  enum Input : size_t { kExpansion = 1, kDepthwise = 3, kProjection = 5, kResidual = 7 };
+
+  Dims Infer(const Operands& in) const;
+};
+
+}  // namespace kiln

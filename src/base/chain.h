@@ -30,7 +30,7 @@ struct ChainLink {
   Activation unary;
   BinaryFn binary = BinaryFn::kAdd;
   CompareFn compare = CompareFn::kEqual;
-  /// The operands. Those that the kind does not have are 0.
+  /// The operands. Those that the kind does not have may name any earlier value.
   int64_t a = 0;
   int64_t b = 0;
   int64_t c = 0;

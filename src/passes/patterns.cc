@@ -2,6 +2,9 @@
 
 namespace kiln {
 
-Passes PatternPasses() { return {}; }
+Passes PatternPasses() {
+  return {RewritePass("activations", ActivationPatterns()), RewritePass("norms", NormPatterns()),
+          RewritePass("attention", AttentionPatterns())};
+}
 
 }  // namespace kiln

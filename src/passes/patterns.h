@@ -1,10 +1,15 @@
 #pragma once
 
 #include "passes/graph_pass.h"
+#include "passes/rewriter.h"
 
 namespace kiln {
 
 /// Finds the operators that exporters spell out: normalisations, activations and attention.
 Passes PatternPasses();
+
+Rules ActivationPatterns();
+Rules NormPatterns();
+Rules AttentionPatterns();
 
 }  // namespace kiln

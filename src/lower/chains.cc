@@ -1,0 +1,115 @@
+#include "lower/chains.h"
+
+#include <algorithm>
+
+#include "ops/fused_elementwise.h"
+#include "ops/movement.h"
+
+namespace kiln {
+namespace {
+
+std::optional<Chain> ChainOfNode(const Node& node) {
+  if (node.kind() != Node::Kind::kCore) return std::nullopt;
+  std::vector<DType> dtypes;
+  for (const Value* input : node.inputs()) {
+    if (input == nullptr || input->rank() < 0) return std::nullopt;
+    dtypes.push_back(input->dtype());
+  }
+  return AsChain(node.operation(), dtypes);
+}
+
+/// Whether `whole` repeats the elements of `part`, which would then be computed many times over.
+bool IsRepeatedIn(const Value& part, const Value& whole) {
+  Dims dims = part.dims();
+  dims.insert(dims.begin(), whole.dims().size() - dims.size(), Dim(1));
+  return !std::ranges::equal(dims, whole.dims(),
+                             [](const Dim& own, const Dim& all) { return own != 1 || all == 1; });
+}
+
+/// Builds one chain out of several, over a given list of inputs.
+class ChainJoiner {
+ public:
+  explicit ChainJoiner(const Values& inputs) : inputs_(inputs) {}
+
+  /// Adds the links of `node`. Its operands are inputs, or the result of the node added before.
+  void Append(const Node& node, const Chain& chain) {
+    Ints numbers;
+    for (const Value* operand : node.inputs()) {
+      const auto found = std::ranges::find(inputs_, operand);
+      numbers.push_back(found != inputs_.end() ? found - inputs_.begin() : last_);
+    }
+    for (ChainLink link : chain.links) {
+      for (int64_t* value : {&link.a, &link.b, &link.c}) *value = numbers[*value];
+      const bool is_copy = link.kind == LinkKind::kUnary && link.unary.fn == UnaryFn::kIdentity;
+      if (!is_copy) joined_.links.push_back(link);
+      numbers.push_back(is_copy ? link.a : NewestValue());
+    }
+    last_ = numbers.back();
+    joined_.gives_truth = chain.gives_truth;
+  }
+
+  Chain Finish() {
+    if (joined_.links.empty() || last_ != NewestValue()) {
+      joined_.links.push_back(ChainLink::Unary({}, last_));
+    }
+    return std::move(joined_);
+  }
+
+ private:
+  int64_t NewestValue() const { return std::ssize(inputs_) + std::ssize(joined_.links) - 1; }
+
+  const Values& inputs_;
+  Chain joined_;
+  int64_t last_ = 0;
+};
+
+/// g(f(x), y) -> one chain, if only g reads f's result.
+Outcome JoinChains(Rewriter& rewriter, Node& node) {
+  const auto second = ChainOfNode(node);
+  if (!second) return kNoMatch;
+  for (const Value* between : node.inputs()) {
+    const Node& producer = between->producer();
+    const auto first = ChainOfNode(producer);
+    const auto is_here = [&](const Use& use) { return use.node == &node; };
+    if (!first || !std::ranges::all_of(between->uses(), is_here) ||
+        IsRepeatedIn(*between, *node.output())) {
+      continue;
+    }
+    Values inputs;
+    for (const Values& list : {producer.inputs(), node.inputs()}) {
+      for (Value* input : list) {
+        if (input != between && std::ranges::count(inputs, input) == 0) inputs.push_back(input);
+      }
+    }
+    ChainJoiner joiner(inputs);
+    joiner.Append(producer, *first);
+    joiner.Append(node, *second);
+    const Chain chain = joiner.Finish();
+    if (inputs.size() > kMaxChainInputs || chain.links.size() > kMaxChainLinks) continue;
+    return rewriter.Replace(node, rewriter.Add(chain, inputs));
+  }
+  return kNoMatch;
+}
+
+/// f(expand(x), y) -> f(x, y), if y alone makes the result as large.
+Outcome DropExpandBeforeChain(Rewriter& rewriter, Node& node) {
+  if (!ChainOfNode(node)) return kNoMatch;
+  for (size_t i = 0; i < node.inputs().size(); ++i) {
+    const auto expand = Producer<Expand>(node.input(i));
+    if (!expand || expand.input(0)->rank() < 0) continue;
+    Values inputs = node.inputs();
+    inputs[i] = expand.input(0);
+    if (InferTypes(node.operation(), inputs)[0].dims == node.output()->dims()) {
+      return rewriter.Replace(node, rewriter.Add(node.operation(), inputs));
+    }
+  }
+  return kNoMatch;
+}
+
+}  // namespace
+
+Rules ChainRules() {
+  return {{"drop-expand-before-chain", {}, DropExpandBeforeChain}, {"join-chains", {}, JoinChains}};
+}
+
+}  // namespace kiln

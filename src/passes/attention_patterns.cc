@@ -1,0 +1,265 @@
+// One rule finds the two products around a softmax. The others then take into the fused operator
+// what it can do for free: transposes, scales, slices of a merged projection and repeated heads.
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
+
+#include "ops/attention.h"
+#include "ops/elementwise.h"
+#include "ops/matmul.h"
+#include "ops/movement.h"
+#include "ops/normalization.h"
+#include "ops/shape.h"
+#include "passes/arithmetic_match.h"
+#include "passes/patterns.h"
+
+namespace kiln {
+namespace {
+
+Ints SwapOfLastTwo(int64_t rank) {
+  Ints perm(rank);
+  std::iota(perm.begin(), perm.end(), 0);
+  std::swap(perm[rank - 1], perm[rank - 2]);
+  return perm;
+}
+
+/// x, if `value` is `x != x ? 0 : x` and nothing else reads x.
+Value* WithoutNanGuard(const Value* value) {
+  const auto where = Producer<Where>(value);
+  const auto test = where ? Producer<Compare>(where.input(0)) : Match<Compare>();
+  if (!test || test->fn != CompareFn::kNotEqual || ConstantScalar(where.input(1)) != 0.0) {
+    return nullptr;
+  }
+  Value* x = where.input(2);
+  const bool is_guard = test.inputs() == Values{x, x} && value->rank() == x->rank();
+  return is_guard && x->uses().size() == 3 && test.HasOneUse() ? x : nullptr;
+}
+
+/// Something done to the scores: an Add, or a Where with a constant on its other side.
+struct Masking {
+  Node* node;
+  size_t scores_input;
+};
+
+struct Scores {
+  Match<MatMul> product;
+  double scale = 1;
+  /// From the product outwards.
+  std::vector<Masking> maskings;
+};
+
+std::optional<Scores> ParseScores(Value* value, int depth = 6) {
+  if (!value->HasOneUse() || depth == 0) return std::nullopt;
+  if (const auto product = Producer<MatMul>(value)) return Scores{product};
+  if (const auto scaled = ScaledFrom(value)) {
+    auto scores = ParseScores(scaled->x, depth - 1);
+    if (!scores || !scores->maskings.empty()) return std::nullopt;
+    scores->scale *= scaled->number;
+    return scores;
+  }
+  const bool is_where = static_cast<bool>(Producer<Where>(value));
+  if (!is_where && !ArgumentsOf(BinaryFn::kAdd, value)) return std::nullopt;
+  Node& node = value->producer();
+  for (size_t input = is_where; input < node.inputs().size(); ++input) {
+    if (is_where && !ConstantScalar(node.input(3 - input))) continue;
+    if (auto scores = ParseScores(node.input(input), depth - 1)) {
+      scores->maskings.push_back({&node, input});
+      return scores;
+    }
+  }
+  return std::nullopt;
+}
+
+/// Whether doing the maskings to zeros, and adding that, is as good as doing them to the scores.
+/// A fill so low that it swallows any score is the same added as put in its place.
+bool AddsUp(const Masking& masking) {
+  constexpr double kSwallows = -1e30;
+  return !masking.node->As<Where>() ||
+         *ConstantScalar(masking.node->input(3 - masking.scores_input)) <= kSwallows;
+}
+
+/// What the maskings make of scores that are all zero. Null if there are none.
+Value* CombinedMask(Builder& builder, const std::vector<Masking>& maskings) {
+  Value* mask = nullptr;
+  for (const auto& [node, scores_input] : maskings) {
+    Values inputs = node->inputs();
+    if (mask == nullptr && !node->As<Where>()) {
+      mask = inputs[1 - scores_input];
+      continue;
+    }
+    inputs[scores_input] = mask != nullptr ? mask : builder.Scalar(DType::kFloat32, 0);
+    mask = builder.Add(node->operation(), inputs);
+  }
+  return mask;
+}
+
+/// softmax(scale * (q k) + mask) v -> Attention(q, k, v, mask)
+Outcome FuseAttention(Rewriter& rewriter, Match<MatMul> root) {
+  Value* guarded = WithoutNanGuard(root.input(0));
+  const auto softmax = Producer<Softmax>(guarded != nullptr ? guarded : root.input(0));
+  if (!softmax || softmax->logarithm) return kNoMatch;
+  if (!root.input(0)->HasOneUse()) return Declined("another node reads the softmax's weights");
+  const auto scores = ParseScores(softmax.input(0));
+  if (!scores) return Declined("the scores are not a scaled and masked product that only it reads");
+
+  Values inputs = {scores->product.input(0), scores->product.input(1), root.input(1)};
+  if (inputs[1]->constant || inputs[2]->constant) return kNoMatch;  // Packed products are faster.
+  for (const Value* value : {inputs[0], inputs[1], inputs[2], softmax.output()}) {
+    if (value->dtype() != DType::kFloat32 || value->rank() < 2 || value->rank() > 4) {
+      return Declined("an operand is not f32 with 2 to 4 axes");
+    }
+  }
+  if (softmax->axis != -1 && softmax->axis != softmax.output()->rank() - 1) {
+    return Declined("the softmax is not over the keys");
+  }
+  Attention op{.scale = static_cast<float>(scores->scale), .zero_nan_rows = guarded != nullptr};
+  if (scores->product->transpose_b) op.k.perm = SwapOfLastTwo(inputs[1]->rank());
+  if (root->transpose_b) op.v.perm = SwapOfLastTwo(inputs[2]->rank());
+  const auto& maskings = scores->maskings;
+  op.mask_replaces = maskings.size() == 1 && maskings[0].node->As<Where>() &&
+                     ConstantScalar(maskings[0].node->input(3 - maskings[0].scores_input)) != 0.0;
+  if (!op.mask_replaces && !std::ranges::all_of(maskings, AddsUp)) {
+    return Declined("the masks cannot be made into one");
+  }
+  inputs.push_back(CombinedMask(rewriter, maskings));
+  return rewriter.Replace(root, op, inputs);
+}
+
+std::array<HeadView*, 3> ViewsOf(Attention& op) { return {&op.q, &op.k, &op.v}; }
+
+/// The one permutation that does `first` and then `second`. An empty one changes nothing.
+Ints ThenPermuted(const Ints& first, const Ints& second) {
+  if (first.empty() || second.empty()) return first.empty() ? second : first;
+  Ints both;
+  for (const int64_t axis : second) both.push_back(first[axis]);
+  return both;
+}
+
+/// Attention(transpose(q) * c, ..) -> Attention(q, ..) with another view and scale.
+Outcome AbsorbOperands(Rewriter& rewriter, Match<Attention> attention) {
+  Attention op = attention.op();
+  Values inputs = attention.inputs();
+  for (size_t i = 0; i < 3; ++i) {
+    const auto scaled = ScaledFrom(inputs[i]);
+    if (const auto transpose = Producer<Transpose>(inputs[i]);
+        transpose && transpose.input(0)->rank() >= 0) {
+      ViewsOf(op)[i]->perm = ThenPermuted(transpose->perm, ViewsOf(op)[i]->perm);
+      inputs[i] = transpose.input(0);
+    } else if (i < 2 && scaled && std::isnormal(static_cast<float>(op.scale * scaled->number))) {
+      op.scale = static_cast<float>(op.scale * scaled->number);
+      inputs[i] = scaled->x;
+    }
+  }
+  return inputs == attention.inputs() ? kNoMatch : rewriter.Replace(attention, op, inputs);
+}
+
+/// transpose(Attention(..)) -> Attention(..) that writes in that order.
+Outcome AbsorbResultTranspose(Rewriter& rewriter, Match<Transpose> transpose) {
+  const auto attention = Producer<Attention>(transpose.input(0));
+  if (!attention) return kNoMatch;
+  if (!attention.HasOneUse()) return Declined("another node reads the attention's result");
+  if (transpose->perm.back() != std::ssize(transpose->perm) - 1) {
+    return Declined("the transposition moves the last axis");
+  }
+  Attention op = attention.op();
+  op.result_perm = ThenPermuted(op.result_perm, transpose->perm);
+  return rewriter.Replace(transpose, op, attention.inputs());
+}
+
+/// reshape(transpose(reshape(x))) -> transpose(x), where the reshapes only regroup a stack of
+/// matrices and each matrix is transposed. One exporter writes the keys' transposition so.
+Outcome SimplifyStackedTranspose(Rewriter& rewriter, Match<Reshape> back) {
+  const auto transpose = Producer<Transpose>(back.input(0));
+  const auto stack = transpose ? Producer<Reshape>(transpose.input(0)) : Match<Reshape>();
+  if (!stack || stack.input(0)->rank() < 2 || stack.output()->rank() < 2) return kNoMatch;
+  Value* x = stack.input(0);
+  if (transpose->perm != SwapOfLastTwo(stack.output()->rank()) ||
+      !std::equal(x->dims().end() - 2, x->dims().end(), stack.output()->dims().end() - 2)) {
+    return kNoMatch;
+  }
+  Value* result = rewriter.Permute(x, SwapOfLastTwo(x->rank()));
+  return result->dims() == back.output()->dims() ? rewriter.Replace(back, result) : kNoMatch;
+}
+
+/// The tensor's axis that a view of four axes takes as heads.
+int64_t HeadAxis(const HeadView& view) { return view.perm.empty() ? 1 : view.perm[1]; }
+
+/// Where a slice of nothing but the last of three axes starts.
+std::optional<int64_t> FirstColumn(Match<Slice> slice) {
+  const auto starts = ConstantInts(slice.input(1));
+  const auto axes = ConstantInts(slice.input(3));
+  const bool is_plain = slice.input(0)->rank() == 3 && (axes == Ints{2} || axes == Ints{-1}) &&
+                        (slice.input(4) == nullptr || ConstantInts(slice.input(4)) == Ints{1});
+  return is_plain && starts && starts->at(0) >= 0 ? std::optional(starts->at(0)) : std::nullopt;
+}
+
+/// reshape(x[:, :, a:b], [batch, rows, heads, depth]) -> some of the heads of all of x.
+Outcome AbsorbHeadSlice(Rewriter& rewriter, Match<Attention> attention) {
+  Attention op = attention.op();
+  Values inputs = attention.inputs();
+  for (size_t i = 0; i < 3; ++i) {
+    HeadView& view = *ViewsOf(op)[i];
+    const auto split = Producer<Reshape>(inputs[i]);
+    const auto slice = split ? Producer<Slice>(split.input(0)) : Match<Slice>();
+    if (!slice || inputs[i]->rank() != 4 || view.heads != 0 || HeadAxis(view) != 2) continue;
+    const auto first = FirstColumn(slice);
+    Dims dims = inputs[i]->dims();
+    const int64_t heads = dims[2].value_or(0);
+    const int64_t depth = dims[3].value_or(0);
+    if (!first || heads * depth == 0 ||
+        slice.output()->dims() != Dims{dims[0], dims[1], heads * depth}) {
+      continue;
+    }
+    const int64_t columns = slice.input(0)->dims()[2].value_or(0);
+    if (columns == 0 || columns % depth != 0 || *first % depth != 0) continue;
+    dims[2] = columns / depth;
+    if (Value* whole = rewriter.ReshapeTo(slice.input(0), dims)) {
+      inputs[i] = whole;
+      view = {view.perm, *first / depth, heads};
+    }
+  }
+  return inputs == attention.inputs() ? kNoMatch : rewriter.Replace(attention, op, inputs);
+}
+
+/// x as [batch, heads, 1, rows, columns], if `value` repeats each of its heads `group` times.
+Value* WithoutRepeats(const Value* value, const HeadView& view, int64_t& group) {
+  const auto merge = Producer<Reshape>(value);
+  const auto expand = merge ? Producer<Expand>(merge.input(0)) : Match<Expand>();
+  if (!expand || expand.output()->rank() != 5 || view.heads != 0) return nullptr;
+  const Dims& d = expand.output()->dims();
+  const bool repeats = value->dims() == Dims{d[0], d[1] * d[2], d[3], d[4]} &&
+                       HeadAxis(view) == 1 &&
+                       expand.input(0)->dims() == Dims{d[0], d[1], 1, d[3], d[4]};
+  group = d[2].value_or(0);
+  return repeats && group > 0 ? expand.input(0) : nullptr;
+}
+
+/// Attention(q, repeat(k), repeat(v)) -> Attention(q, k, v) with grouped heads.
+Outcome AbsorbRepeatedHeads(Rewriter& rewriter, Match<Attention> attention) {
+  Attention op = attention.op();
+  Values inputs = attention.inputs();
+  int64_t groups[3] = {};
+  for (const size_t i : {1, 2}) {
+    Value* x = WithoutRepeats(inputs[i], *ViewsOf(op)[i], groups[i]);
+    if (x == nullptr) return kNoMatch;
+    inputs[i] = rewriter.Add(Squeeze{}, {x, rewriter.IntList({2})});
+  }
+  if (groups[1] != groups[2]) return Declined("keys and values are repeated differently");
+  op.group *= groups[1];
+  return rewriter.Replace(attention, op, inputs);
+}
+
+}  // namespace
+
+Rules AttentionPatterns() {
+  return {MakeRule<SimplifyStackedTranspose>("simplify-stacked-transpose"),
+          MakeRule<FuseAttention>("fuse-attention"),
+          MakeRule<AbsorbOperands>("absorb-attention-operands"),
+          MakeRule<AbsorbHeadSlice>("absorb-head-slice"),
+          MakeRule<AbsorbRepeatedHeads>("absorb-repeated-heads"),
+          MakeRule<AbsorbResultTranspose>("absorb-attention-transpose")};
+}
+
+}  // namespace kiln

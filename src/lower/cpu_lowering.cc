@@ -1,5 +1,6 @@
 #include "lower/cpu_lowering.h"
 
+#include "lower/chains.h"
 #include "lower/rules.h"
 
 namespace kiln {
@@ -13,6 +14,7 @@ Passes CpuLoweringPasses(const LoweringOptions& options) {
   };
   if (options.fuse_blocks) passes.push_back(RewritePass("fuse-blocks", lower::BlockRules()));
   passes.push_back(RewritePass("pack-weights", lower::PackingRules()));
+  passes.push_back(RewritePass("join-chains", ChainRules()));
   return passes;
 }
 

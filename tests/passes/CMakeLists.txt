@@ -1,0 +1,1 @@
+kiln_test(passes kiln_passes kiln_lower)

@@ -60,6 +60,9 @@ def main() -> None:
     erf = np.array([math.erf(value) for value in x])
     fit("erf(x) = x P(x^2) / Q(x^2)", x * x, erf / x, x / erf, (5, 5))
 
+    x *= math.sqrt(2)
+    fit("normal cdf(x) = 1/2 + x P(x^2) / Q(x^2)", x * x, erf / (2 * x), 2 * x / erf, (5, 5))
+
 
 if __name__ == "__main__":
     main()

@@ -203,10 +203,16 @@ HWY_INLINE Floats TimesSigmoid(Floats factor, Floats x) {
 HWY_INLINE Floats Sigmoid(Floats x) { return TimesSigmoid(Splat(1.0f), x); }
 HWY_INLINE Floats Silu(Floats x) { return TimesSigmoid(x, x); }
 
-/// x (1 + erf(x / sqrt 2)) / 2. The error is within 1e-6 of |x|, as the sum cancels for x < 0.
+/// x times the normal distribution's cdf(x). The error is within 1e-6 of |x|.
 HWY_INLINE Floats Gelu(Floats x) {
-  const Floats half = hn::Mul(x, Splat(0.5f));
-  return hn::MulAdd(half, Erf(hn::Mul(x, Splat(std::numbers::sqrt2_v<float> / 2))), half);
+  // The fit gives just under 0 at the lower bound, and exactly 1 at the upper one.
+  const Floats t = Clip(x, -5.8f, 5.5f);
+  const Floats t2 = hn::Mul(t, t);
+  const Floats p = Polynomial(t2, 0.398942271f, 0.0342141963f, 0.00469356708f, 0.000171619814f,
+                              6.28800662e-06f, 2.19507452e-08f);
+  const Floats q = Polynomial(t2, 1.0f, 0.25242855f, 0.0288374532f, 0.00190089924f, 7.40974221e-05f,
+                              1.16936605e-06f);
+  return hn::Mul(x, hn::Max(hn::MulAdd(t, hn::Div(p, q), Splat(0.5f)), Zeros()));
 }
 
 /// x (1 + tanh(u)) / 2 = x * sigmoid(2u), where u = sqrt(2 / pi) (x + 0.044715 x^3).

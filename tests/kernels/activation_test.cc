@@ -61,6 +61,7 @@ TEST_P(ActivationTest, SaturatesExactly) {
   EXPECT_EQ(at(UnaryFn::kTanh, 20), 1);
   EXPECT_EQ(at(UnaryFn::kErf, -6), -1);
   EXPECT_EQ(at(UnaryFn::kGelu, -1e30f), 0);
+  EXPECT_EQ(at(UnaryFn::kGelu, 100), 100);
   EXPECT_EQ(at(UnaryFn::kSilu, -3e38f), 0);
   EXPECT_EQ(at(UnaryFn::kSigmoid, 200), 1);
   EXPECT_EQ(at(UnaryFn::kExp, 0), 1);

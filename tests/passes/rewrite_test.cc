@@ -3,6 +3,8 @@
 #include <cmath>
 #include <random>
 
+#include "base/memory.h"
+#include "engines/engine.h"
 #include "ir/text.h"
 #include "ops/elements.h"
 #include "ops/shape.h"
@@ -17,6 +19,25 @@ Tensor RandomTensor(DType dtype, const Shape& shape) {
   return MakeTensor(dtype, shape, values);
 }
 
+/// For the packed operators, which have no reference evaluation.
+std::vector<Datum> ComputeOnCpu(const Operation& operation, const std::vector<Tensor>& inputs) {
+  Types types(inputs.size());
+  std::vector<Operand> operands;
+  std::vector<void*> addresses;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    types[i] = Type::Of(inputs[i].dtype(), inputs[i].shape());
+    operands.push_back({inputs[i] ? &types[i] : nullptr});
+    addresses.push_back(inputs[i].data());
+  }
+  const Type type = operation.Infer(Operands(operands)).at(0);
+  const Tensor result(type.dtype, type.StaticShape().value());
+  void* const address = result.data();
+  ThreadPool pool(1);
+  const Kernel kernel = BindKernel(Engine::kCpu, operation, {inputs, {&result, 1}});
+  kernel.run({addresses, {&address, 1}, AllocateBytes(kernel.scratch_bytes).get(), pool});
+  return {result};
+}
+
 std::vector<Tensor> ComputeOutputs(const Graph& graph, std::map<const Value*, Tensor> values) {
   for (const Node* node : graph.LiveNodes()) {
     if (node->kind() == Node::Kind::kConstant)
@@ -24,7 +45,9 @@ std::vector<Tensor> ComputeOutputs(const Graph& graph, std::map<const Value*, Te
     if (node->kind() != Node::Kind::kCore) continue;
     std::vector<Tensor> inputs;
     for (const Value* input : node->inputs()) inputs.push_back(input ? values.at(input) : Tensor());
-    const std::vector<Datum> results = node->operation().Compute(inputs);
+    const Operation& op = node->operation();
+    const std::vector<Datum> results =
+        op.can_evaluate() ? op.Compute(inputs) : ComputeOnCpu(op, inputs);
     for (size_t i = 0; i < results.size(); ++i) values[node->output(i)] = results[i].tensor();
   }
   std::vector<Tensor> outputs;

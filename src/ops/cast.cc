@@ -49,6 +49,26 @@ void Cast::Evaluate(const Evaluation& e) const {
   });
 }
 
+DType BitCast::ResultDType(const Operands& in) const {
+  const DType from = in.dtype(0);
+  if (from == DType::kString || to == DType::kString || BitsOf(from) != BitsOf(to)) {
+    Fail("cannot take the bits of {} as {}", from, to);
+  }
+  return to;
+}
+
+void BitCast::Evaluate(const Evaluation& e) const {
+  const Tensor& y = e.output();
+  const auto* bytes = e.input(0).data<uint8_t>();
+  if (BitsOf(to) >= 8 && to != DType::kBool) {
+    std::copy_n(bytes, y.bytes(), y.data<uint8_t>());
+    return;
+  }
+  // The store gives the spare bits of each byte the form that the type has in memory.
+  const Tensor codes = Tensor::Wrap(IsFloat(to) ? DType::kUint4 : to, y.shape(), y.data());
+  FillWith<int64_t>(codes, [&](int64_t i) { return bytes[i]; });
+}
+
 bool IsLosslessCast(DType from, DType to) {
   if (from == to) return true;
   if (from == DType::kBool) return IsInteger(to) || (IsFloat(to) && BitsOf(to) >= 16);
@@ -60,6 +80,6 @@ bool IsLosslessCast(DType from, DType to) {
          (IsSignedInteger(to) || !IsSignedInteger(from));
 }
 
-OpFamily CastOps() { return Define<Cast>(); }
+OpFamily CastOps() { return Define<Cast, BitCast>(); }
 
 }  // namespace kiln

@@ -21,6 +21,17 @@ struct Cast {
   void Evaluate(const Evaluation& e) const;
 };
 
+/// The same bits as another type of the same width.
+struct BitCast {
+  static constexpr std::string_view kType = "BitCast";
+  DType to = DType::kFloat32;
+  KILN_FIELDS(to)
+
+  DType ResultDType(const Operands& in) const;
+  Dims Infer(const Operands& in) const { return in.dims(0); }
+  void Evaluate(const Evaluation& e) const;
+};
+
 /// Whether a cast keeps every value of `from`.
 bool IsLosslessCast(DType from, DType to);
 

@@ -92,9 +92,7 @@ void StoreRow(const Wide* values, int64_t count, const Tensor& tensor, int64_t f
 template <typename Wide>
 Wide ReadScalar(const Tensor& tensor) {
   if (tensor.elements() != 1) Fail("expected a single value, found {}", tensor);
-  Wide value;
-  LoadRow(tensor, 0, 1, 1, &value);
-  return value;
+  return ReadAt<Wide>(tensor, 0);
 }
 
 template <typename Wide>

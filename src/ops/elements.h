@@ -28,6 +28,25 @@ std::vector<Wide> ReadAs(const Tensor& tensor) {
   return values;
 }
 
+template <typename Wide>
+Wide ReadAt(const Tensor& tensor, int64_t position) {
+  Wide value;
+  LoadRow(tensor, position, 1, 1, &value);
+  return value;
+}
+
+/// Sets each element, in order, to `value_at(its position)`.
+template <typename Wide, typename ValueAt>
+void FillWith(const Tensor& tensor, ValueAt value_at) {
+  constexpr int64_t kLength = 256;
+  Wide row[kLength];
+  for (int64_t first = 0, total = tensor.elements(); first < total; first += kLength) {
+    const int64_t count = total - first < kLength ? total - first : kLength;
+    for (int64_t i = 0; i < count; ++i) row[i] = value_at(first + i);
+    StoreRow(row, count, tensor, first);
+  }
+}
+
 /// Throws `Error` unless the tensor holds exactly one element.
 template <typename Wide>
 Wide ReadScalar(const Tensor& tensor);

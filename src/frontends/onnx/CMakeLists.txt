@@ -1,2 +1,2 @@
-kiln_library(onnx kiln_ops)
-kiln_proto(kiln_onnx onnx.proto)
+kiln_library(frontend_onnx kiln_ir)
+kiln_proto(kiln_frontend_onnx onnx.proto)

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "base/files.h"
+#include "ir/graph.h"
+#include "ir/registry.h"
+
+namespace ge::onnx {
+class NodeProto;
+}
+
+namespace kiln::onnx {
+
+/// The `SourceOp::domain` of standard operators, which files may also write as "".
+inline constexpr std::string_view kStandardDomain = "ai.onnx";
+inline constexpr int64_t kNewestOpset = 27;
+
+/// Sees each source node, once it is linked, beside the message that it was made from.
+using NodeObserver = std::function<void(const ::ge::onnx::NodeProto&, Node&)>;
+
+}  // namespace kiln::onnx
+
+namespace kiln {
+
+/// Whether a file starts as an ONNX model does. The format has no signature, so ask this last.
+bool LooksLikeOnnx(Bytes bytes);
+
+/// The source graph of a model file. Its weights are read only when they are wanted. An initialiser
+/// that is also an input is a constant. Throws an `Error` that names the path.
+std::shared_ptr<Graph> ImportOnnx(const std::string& path, const onnx::NodeObserver& observer = {});
+/// The same from memory, which is not kept.
+std::shared_ptr<Graph> ImportOnnx(Bytes bytes, const onnx::NodeObserver& observer = {});
+
+/// Adds the expansions of the operators that such graphs hold.
+void RegisterOnnxOperators(Registry& registry);
+
+}  // namespace kiln

@@ -1,0 +1,339 @@
+#include "frontends/onnx/frontend.h"
+
+#include <map>
+#include <tuple>
+#include <unordered_map>
+
+#include "frontends/onnx/declared_types.h"
+#include "frontends/onnx/proto_file.h"
+#include "frontends/onnx/source_form.h"
+#include "ir/source_op.h"
+
+namespace kiln::onnx {
+namespace {
+
+using google::protobuf::RepeatedPtrField;
+
+// Functions that call functions can multiply a small file without end.
+constexpr int kMaxNesting = 48;
+constexpr size_t kMaxNodes = 2'000'000;
+
+std::string DomainName(const std::string& domain) {
+  return domain.empty() ? std::string(kStandardDomain) : domain;
+}
+
+/// What the nodes of a model, or of one use of a function, are read with.
+struct Setting {
+  std::map<std::string, int64_t> opsets;
+  /// The function's attributes in this use.
+  std::map<std::string, const proto::AttributeProto*> arguments;
+  std::string name_prefix;
+
+  void AddOpsets(const RepeatedPtrField<proto::OperatorSetIdProto>& imports) {
+    for (const auto& opset : imports) {
+      const std::string domain = DomainName(opset.domain());
+      if (domain == kStandardDomain && opset.version() > kNewestOpset) {
+        Fail("expected an opset up to {}, found {}", kNewestOpset, opset.version());
+      }
+      opsets[domain] = opset.version();
+    }
+  }
+
+  /// Null if it refers to an attribute that this use of the function leaves out.
+  const proto::AttributeProto* Substitute(const proto::AttributeProto& attribute) const {
+    if (attribute.ref_attr_name().empty()) return &attribute;
+    const auto found = arguments.find(attribute.ref_attr_name());
+    return found != arguments.end() ? found->second : nullptr;
+  }
+};
+
+/// The values of one graph by name. A value of an outer graph becomes an input on its first use.
+class Scope {
+ public:
+  Scope(Graph& graph, Scope* outer) : graph_(graph), outer_(outer) {}
+
+  Graph& graph() const { return graph_; }
+  const Values& captures() const { return captures_; }
+  bool Defines(const std::string& name) const { return values_.contains(name); }
+
+  void Define(const std::string& name, Value* value) {
+    if (name.empty()) return;
+    value->name = name;
+    if (!values_.emplace(name, value).second) Fail("the value {} is defined twice", Quoted(name));
+  }
+
+  Value* Find(const std::string& name) {
+    if (const auto found = values_.find(name); found != values_.end()) return found->second;
+    if (outer_ == nullptr) Fail("no node, input or initialiser gives the value {}", Quoted(name));
+    captures_.push_back(outer_->Find(name));
+    return values_[name] = graph_.AddInput(name, Type::Unranked(DType::kUndefined));
+  }
+
+ private:
+  Graph& graph_;
+  Scope* outer_;
+  std::unordered_map<std::string, Value*> values_;
+  Values captures_;
+};
+
+/// Old files do not state an attribute's kind.
+proto::AttributeProto::AttributeType KindOf(const proto::AttributeProto& attribute) {
+  using Kind = proto::AttributeProto;
+  if (attribute.type() != Kind::UNDEFINED) return attribute.type();
+  if (attribute.has_f()) return Kind::FLOAT;
+  if (attribute.has_i()) return Kind::INT;
+  if (attribute.has_s()) return Kind::STRING;
+  if (attribute.has_t()) return Kind::TENSOR;
+  if (attribute.has_g()) return Kind::GRAPH;
+  if (attribute.floats_size() > 0) return Kind::FLOATS;
+  return attribute.strings_size() > 0 ? Kind::STRINGS : Kind::INTS;
+}
+
+Ints TypeEntries(const Type& type) {
+  Ints entries = {static_cast<int64_t>(type.dtype), type.is_sequence, type.has_rank};
+  for (const Dim& dim : type.dims) entries.push_back(dim.value_or(-1));
+  return entries;
+}
+
+class Importer {
+ public:
+  Importer(const proto::ModelProto& model, ProtoFile& file, const NodeObserver& observer)
+      : model_(model), file_(file), observer_(observer) {
+    for (const auto& function : model.functions()) {
+      functions_[{DomainName(function.domain()), function.name(), function.overload()}] = &function;
+    }
+  }
+
+  std::shared_ptr<Graph> Run() {
+    if (!model_.has_graph()) Fail("expected an ONNX model, found a file that holds no graph");
+    if (model_.opset_import().empty() && model_.ir_version() >= 3) {
+      Fail("the model names no opset: the file may be truncated");
+    }
+    Setting setting;
+    if (model_.opset_import().empty()) setting.opsets[std::string(kStandardDomain)] = 1;
+    setting.AddOpsets(model_.opset_import());
+
+    auto graph = std::make_shared<Graph>();
+    for (const auto& entry : model_.metadata_props()) graph->metadata[entry.key()] = entry.value();
+    Scope scope(*graph, nullptr);
+    AddInitialisers(model_.graph(), scope);
+    const NamedLengths named = NameInputLengths(model_.graph(), *graph);
+    for (const auto& input : model_.graph().input()) {
+      if (scope.Defines(input.name())) continue;
+      const Type type = WithContext([&] { return "input " + Quoted(input.name()); },
+                                    [&] { return DeclaredType(input.type(), named); });
+      scope.Define(input.name(), graph->AddInput(input.name(), type));
+    }
+    AddBody(model_.graph(), scope, setting);
+    if (graph->outputs().empty()) Fail("the model has no outputs");
+    return graph;
+  }
+
+ private:
+  template <typename TensorMessage>
+  Constant ConstantOf(const TensorMessage& tensor) {
+    StoredTensor stored = file_.Find(tensor);
+    return Constant::Deferred(stored.dtype, stored.shape, std::move(stored.load));
+  }
+
+  void AddInitialisers(const proto::GraphProto& graph, Scope& scope) {
+    const auto add = [&](const std::string& name, const auto& tensor) {
+      Value* value = scope.graph().AddConstant(WithContext(
+          [&] { return "initialiser " + Quoted(name); }, [&] { return ConstantOf(tensor); }));
+      value->producer().name = name;
+      scope.Define(name, value);
+    };
+    for (const auto& tensor : graph.initializer()) add(tensor.name(), tensor);
+    for (const auto& tensor : graph.sparse_initializer()) add(tensor.values().name(), tensor);
+  }
+
+  void AddBody(const proto::GraphProto& graph, Scope& scope, const Setting& setting) {
+    scope.graph().name = graph.name();
+    AddNodes(graph.node(), scope, setting);
+    std::vector<GraphOutput> outputs;
+    for (const auto& output : graph.output()) {
+      outputs.push_back({scope.Find(output.name()), output.name()});
+    }
+    scope.graph().SetOutputs(outputs);
+  }
+
+  /// All values are defined before any is looked up, because some tools do not sort their nodes.
+  void AddNodes(const RepeatedPtrField<proto::NodeProto>& messages, Scope& scope,
+                const Setting& setting) {
+    if (++nesting_ > kMaxNesting) Fail("graphs and functions nest more than {} deep", kMaxNesting);
+    node_count_ += messages.size() + 1;
+    if (node_count_ > kMaxNodes) Fail("the model has more than {} nodes", kMaxNodes);
+    std::vector<Node*> nodes;
+    for (const auto& message : messages) nodes.push_back(&Declare(message, scope, setting));
+    for (int i = 0; i < messages.size(); ++i) {
+      WithContext([&] { return Describe(*nodes[i]); },
+                  [&] { Link(messages[i], *nodes[i], scope, setting); });
+    }
+    --nesting_;
+  }
+
+  Node& Declare(const proto::NodeProto& message, Scope& scope, const Setting& setting) {
+    int outputs = message.output_size();
+    while (outputs > 0 && message.output(outputs - 1).empty()) --outputs;
+    auto op = std::make_shared<SourceOp>(
+        SourceOp{.domain = DomainName(message.domain()), .type = message.op_type()});
+    Node& node = scope.graph().AddNode(std::move(op), {}, outputs);
+    node.name = setting.name_prefix + (message.name().empty()
+                                           ? fmt::format("{}_{}", message.op_type(), unnamed_++)
+                                           : message.name());
+    for (int i = 0; i < outputs; ++i) scope.Define(message.output(i), node.output(i));
+    return node;
+  }
+
+  void Link(const proto::NodeProto& message, Node& node, Scope& scope, const Setting& setting) {
+    for (const std::string& name : message.input()) {
+      node.SetInput(node.inputs().size(), name.empty() ? nullptr : scope.Find(name));
+    }
+    SourceOp& op = *node.source();
+    const auto function = functions_.find({op.domain, op.type, message.overload()});
+    if (function != functions_.end()) return MakeCall(message, *function->second, node, setting);
+
+    const auto opset = setting.opsets.find(op.domain);
+    if (opset == setting.opsets.end()) {
+      Fail("the model imports no opset for the domain {}", Quoted(op.domain));
+    }
+    op.version = opset->second;
+    Ints outer_counts;
+    for (const auto& stated : message.attribute()) {
+      const proto::AttributeProto* attribute = setting.Substitute(stated);
+      if (attribute == nullptr) continue;
+      if (KindOf(*attribute) == proto::AttributeProto::GRAPH) {
+        op.subgraph_names.push_back(stated.name());
+        outer_counts.push_back(AddSubgraph(attribute->g(), node, scope, setting));
+        continue;
+      }
+      op.attributes.emplace(stated.name(),
+                            WithContext([&] { return "attribute " + Quoted(stated.name()); },
+                                        [&] { return Convert(*attribute); }));
+    }
+    if (!outer_counts.empty())
+      op.attributes.insert_or_assign(std::string(kOuterCounts), outer_counts);
+    if (observer_) observer_(message, node);
+  }
+
+  /// Gives the number of outer values that it reads.
+  int64_t AddSubgraph(const proto::GraphProto& message, Node& node, Scope& outer,
+                      const Setting& setting) {
+    const auto graph = outer.graph().NewSubgraph();
+    Scope scope(*graph, &outer);
+    AddInitialisers(message, scope);
+    for (const auto& input : message.input()) {
+      if (!scope.Defines(input.name())) AddParameter(input.name(), scope);
+    }
+    AddBody(message, scope, setting);
+    node.AddSubgraph(graph);
+    for (Value* value : scope.captures()) node.SetInput(node.inputs().size(), value);
+    return std::ssize(scope.captures());
+  }
+
+  /// Its type is that of whatever is passed.
+  static void AddParameter(const std::string& name, Scope& scope) {
+    scope.Define(name, scope.graph().AddInput(name, Type::Unranked(DType::kUndefined)));
+  }
+
+  void MakeCall(const proto::NodeProto& message, const proto::FunctionProto& function, Node& node,
+                const Setting& caller) {
+    if (message.input_size() > function.input_size() ||
+        std::cmp_greater(node.output_count(), function.output_size())) {
+      Fail("the function takes {} inputs and gives {} outputs, but the node has {} and {}",
+           function.input_size(), function.output_size(), message.input_size(),
+           node.output_count());
+    }
+    Setting setting{.opsets = caller.opsets, .name_prefix = node.name + "/"};
+    setting.AddOpsets(function.opset_import());
+    for (const auto& fallback : function.attribute_proto()) {
+      setting.arguments[fallback.name()] = &fallback;
+    }
+    for (const auto& stated : message.attribute()) {
+      if (const auto* given = caller.Substitute(stated)) setting.arguments[stated.name()] = given;
+    }
+
+    const auto body = node.graph().NewSubgraph();
+    body->name = function.name();
+    Scope scope(*body, nullptr);
+    for (const std::string& name : function.input()) AddParameter(name, scope);
+    AddNodes(function.node(), scope, setting);
+    std::vector<GraphOutput> outputs;
+    for (int i = 0; std::cmp_less(i, node.output_count()); ++i) {
+      outputs.push_back({scope.Find(function.output(i)), function.output(i)});
+    }
+    body->SetOutputs(outputs);
+
+    node.ResizeInputs(function.input_size());
+    node.AddSubgraph(body);
+    *node.source() = {.domain = std::string(kCallDomain),
+                      .type = std::string(kCallType),
+                      .subgraph_names = {"body"}};
+  }
+
+  SourceAttribute Convert(const proto::AttributeProto& attribute) {
+    using Kind = proto::AttributeProto;
+    switch (KindOf(attribute)) {
+      case Kind::FLOAT:
+        return attribute.f();
+      case Kind::INT:
+        return attribute.i();
+      case Kind::STRING:
+        return attribute.s();
+      case Kind::TENSOR:
+        return ConstantOf(attribute.t());
+      case Kind::SPARSE_TENSOR:
+        return ConstantOf(attribute.sparse_tensor());
+      case Kind::TYPE_PROTO:
+        return TypeEntries(DeclaredType(attribute.tp()));
+      case Kind::FLOATS:
+        return std::vector<float>(attribute.floats().begin(), attribute.floats().end());
+      case Kind::INTS:
+        return Ints(attribute.ints().begin(), attribute.ints().end());
+      case Kind::STRINGS:
+        return std::vector<std::string>(attribute.strings().begin(), attribute.strings().end());
+      case Kind::TENSORS: {
+        std::vector<Constant> tensors;
+        for (const auto& tensor : attribute.tensors()) tensors.push_back(ConstantOf(tensor));
+        return tensors;
+      }
+      default:
+        Fail("the kind {} is not supported", Kind::AttributeType_Name(attribute.type()));
+    }
+  }
+
+  const proto::ModelProto& model_;
+  ProtoFile& file_;
+  const NodeObserver& observer_;
+  /// By domain, name and overload.
+  std::map<std::tuple<std::string, std::string, std::string>, const proto::FunctionProto*>
+      functions_;
+  int nesting_ = 0;
+  size_t node_count_ = 0;
+  size_t unnamed_ = 0;
+};
+
+}  // namespace
+}  // namespace kiln::onnx
+
+namespace kiln {
+
+bool LooksLikeOnnx(Bytes bytes) {
+  // The tags of ir_version, producer_name and graph. Writers put fields in order of their numbers.
+  return AsText(bytes).substr(0, 1).find_first_of("\x08\x12\x3a") == 0;
+}
+
+std::shared_ptr<Graph> ImportOnnx(const std::string& path, const onnx::NodeObserver& observer) {
+  onnx::proto::ModelProto model;
+  onnx::ProtoFile file(path, model, "an ONNX model");
+  return WithContext([&] { return path; },
+                     [&] { return onnx::Importer(model, file, observer).Run(); });
+}
+
+std::shared_ptr<Graph> ImportOnnx(Bytes bytes, const onnx::NodeObserver& observer) {
+  onnx::proto::ModelProto model;
+  onnx::ProtoFile file(bytes, model, "an ONNX model");
+  return onnx::Importer(model, file, observer).Run();
+}
+
+}  // namespace kiln

@@ -1,0 +1,117 @@
+#include "ops/convolution.h"
+#include "frontends/onnx/operators/families.h"
+#include "ops/indexing.h"
+#include "ops/padding.h"
+#include "ops/pooling.h"
+
+namespace kiln::onnx {
+namespace {
+
+Results ExpandConvTranspose(const Call& c) {
+  ConvTranspose op{ReadWindow(c), c.Positive("group", 1), c.IntList("output_padding"),
+                   c.IntList("output_shape")};
+  // Some exporters list the batch and the channels too.
+  if (op.output_shape.size() > 2 && std::ssize(op.output_shape) == c.in(1)->rank()) {
+    op.output_shape.erase(op.output_shape.begin(), op.output_shape.begin() + 2);
+  }
+  return c.Forward(op);
+}
+
+Results ExpandCausalConvWithState(const Call& c) {
+  const Term x = c.in(0).RequireRank(3, "the input");
+  const Term weights = c.in(1).RequireRank(3, "the weight");
+  const int64_t channels = weights.rank() == 3 ? weights->dims()[0].value_or(0) : 0;
+  if (channels == 0) Fail("the number of channels must be known at build time, and not 0");
+  const Term history = c.optional(3) ? c.in(3).Concat(2, x) : x.Pad(2, weights.Length(2) - 1, 0);
+  Term y = history.Widened().Then(Conv{.groups = channels},
+                                  {weights.Widened(), c.optional(2).Widened()});
+  if (c.Choice<bool>("activation", {{"none", false}, {"silu", true}, {"swish", true}})) {
+    y = Swish(y, 1);
+  }
+  return {y.To(x.dtype()), history.Slice(2, x.Length(2), kToEnd)};
+}
+
+Sliding ReadPoolingWindow(const Call& c) {
+  Sliding window = ReadWindow(c);
+  window.ceil_mode = c.Flag("ceil_mode");
+  return window;
+}
+
+Results ExpandMaxPool(const Call& c) {
+  const Sliding window = ReadPoolingWindow(c);
+  const MaxPoolIndices indices{window, c.Flag("storage_order")};
+  const Term x = c.in(0);
+  return {x.Then(Pool{PoolFn::kMax, window}), c.output_count() > 1 ? x.Then(indices) : Term()};
+}
+
+Results ExpandAveragePool(const Call& c) {
+  const PoolFn fn = c.Flag("count_include_pad") ? PoolFn::kMeanWithPadding : PoolFn::kMean;
+  return c.Forward(Pool{fn, ReadPoolingWindow(c)});
+}
+
+Results ExpandLpPool(const Call& c) {
+  const auto sum = [&](Term x) { return x.Then(Pool{PoolFn::kSum, ReadPoolingWindow(c)}); };
+  return LpNorm(c.in(0).Widened(), c.Positive("p", 2), sum).To(c.in(0).dtype());
+}
+
+Term PoolGlobally(ReduceFn fn, Term x) { return x.Reduce(fn, Span(2, x.rank())); }
+
+Results ExpandGlobalLpPool(const Call& c) {
+  const auto sum = [](Term x) { return PoolGlobally(ReduceFn::kSum, x); };
+  return LpNorm(c.in(0).Widened(), c.Positive("p", 2), sum).To(c.in(0).dtype());
+}
+
+/// As in ONNX's tests, the indices count in the smallest tensor that pools to x, which is then
+/// padded to `output_shape`.
+Results ExpandMaxUnpool(const Call& c) {
+  const Term x = c.in(0);
+  const Sliding window = ReadWindow(c);
+  window.Check(std::max<int64_t>(x.rank() - 2, 0));
+  std::vector<Extent> lengths = {x.Lengths(0, 2)};
+  for (size_t axis = 0; axis < window.axes(); ++axis) {
+    const auto [begin, end] = window.explicit_padding(axis);
+    lengths.emplace_back((x.Length(static_cast<int64_t>(axis) + 2) - 1) * window.stride(axis) +
+                         (window.span(axis) - begin - end));
+  }
+  const Term zeros = x.Constant(0).Expand(lengths);
+  const Term y =
+      zeros.Flat().Then(ScatterElements{}, {c.in(1).Flat(), x.Flat()}).Reshape({zeros.Lengths()});
+  if (!c.optional(2)) return y;
+  return y.Then(Pad{}, {c.List(Ints(x.rank(), 0)).Concat(0, c.in(2) - y.Lengths())});
+}
+
+}  // namespace
+
+Sliding ReadWindow(const Call& c) {
+  using enum AutoPad;
+  Sliding window{c.IntList("kernel_shape"), c.IntList("strides"), c.IntList("dilations"),
+                 c.IntList("pads")};
+  const auto automatic = c.Choice<std::optional<AutoPad>>("auto_pad", {{"NOTSET", std::nullopt},
+                                                                       {"", std::nullopt},
+                                                                       {"VALID", kExplicit},
+                                                                       {"SAME_UPPER", kSameUpper},
+                                                                       {"SAME_LOWER", kSameLower}});
+  if (automatic) {
+    window.auto_pad = *automatic;
+    window.pads.clear();
+  }
+  return window;
+}
+
+Conv ReadConv(const Call& c) { return {ReadWindow(c), c.Positive("group", 1)}; }
+
+void AddConvolutionOperators(const Domain& onnx) {
+  onnx.Add("AveragePool", 1, ExpandAveragePool);
+  onnx.Add("CausalConvWithState", 27, ExpandCausalConvWithState);
+  onnx.Add("Conv", 1, [](const Call& c) { return c.Forward(ReadConv(c)); });
+  onnx.Add("ConvTranspose", 1, ExpandConvTranspose);
+  onnx.Add("GlobalAveragePool", 1,
+           [](const Call& c) { return PoolGlobally(ReduceFn::kMean, c.in(0)); });
+  onnx.Add("GlobalLpPool", 2, ExpandGlobalLpPool);
+  onnx.Add("GlobalMaxPool", 1, [](const Call& c) { return PoolGlobally(ReduceFn::kMax, c.in(0)); });
+  onnx.Add("LpPool", 2, ExpandLpPool);
+  onnx.Add("MaxPool", 1, ExpandMaxPool);
+  onnx.Add("MaxUnpool", 9, ExpandMaxUnpool);
+}
+
+}  // namespace kiln::onnx

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "frontends/onnx/operators/call.h"
+
+// The families of ONNX operators, a source file each, and the few parts that they share.
+namespace kiln {
+struct Conv;
+struct LayerNorm;
+struct Sliding;
+}  // namespace kiln
+
+namespace kiln::onnx {
+
+void AddConvolutionOperators(const Domain& onnx);
+void AddElementwiseOperators(const Domain& onnx);
+void AddIndexingOperators(const Domain& onnx);
+void AddMovementOperators(const Domain& onnx);
+void AddNormalizationOperators(const Domain& onnx);
+void AddProductOperators(const Domain& onnx);
+void AddReductionOperators(const Domain& onnx);
+void AddShapeOperators(const Domain& onnx);
+
+/// From the attributes kernel_shape, strides, dilations, pads and auto_pad.
+Sliding ReadWindow(const Call& c);
+Conv ReadConv(const Call& c);
+Term ExpandGemm(const Call& c);
+/// The result has the type of `scale`. `bias` may be left out.
+Term ApplyLayerNorm(const LayerNorm& norm, Term x, Term scale, Term bias);
+/// `sum(|x|^p)^(1/p)`
+Term LpNorm(Term x, int64_t p, const std::function<Term(Term)>& sum);
+/// `x sigmoid(alpha x)`
+Term Swish(Term x, float alpha);
+
+}  // namespace kiln::onnx

@@ -1,0 +1,100 @@
+#include "ops/indexing.h"
+#include "frontends/onnx/operators/families.h"
+#include "ops/movement.h"
+#include "ops/selection.h"
+
+namespace kiln::onnx {
+namespace {
+
+ScatterFn ScatterReduction(const Call& c) {
+  using enum ScatterFn;
+  return c.Choice<ScatterFn>(
+      "reduction",
+      {{"none", kReplace}, {"add", kAdd}, {"mul", kMul}, {"max", kMax}, {"min", kMin}});
+}
+
+Results ExpandScatterElements(const Call& c) {
+  return c.Forward(ScatterElements{c.Int("axis", 0), ScatterReduction(c)});
+}
+
+Results ExpandTensorScatter(const Call& c) {
+  const Term cache = c.in(0);
+  const Term update = c.in(1);
+  const int64_t axis = cache.Axis(c.Int("axis", -2));
+  if (axis == 0) Fail("axis 0 is the batch, and cannot be the sequence too");
+  Term positions = update.Length(axis).CountUp().Trailed(cache.rank() - axis - 1);
+  if (c.optional(2)) positions = positions + c.in(2).Trailed(cache.rank() - 1);
+  if (c.Choice<bool>("mode", {{"linear", false}, {"circular", true}})) {
+    positions = positions.Apply(BinaryFn::kMod, cache.Length(axis));
+  }
+  return cache.Then(ScatterElements{axis}, {positions.Expand({update.Lengths()}), update});
+}
+
+Results ExpandOneHot(const Call& c) {
+  const Term depth = c.in(1).To(DType::kInt64).Scalar();
+  Term indices = c.in(0).To(DType::kInt64);
+  if (c.opset() >= 11) indices = indices.Is(CompareFn::kLess, 0).Choose(indices + depth, indices);
+  const int64_t axis = c.Int("axis", -1);
+  indices = indices.Unsqueeze({axis});
+  const Term classes = depth.CountUp().Trailed(axis < 0 ? -axis - 1 : indices.rank() - axis - 1);
+  return indices.Is(CompareFn::kEqual, classes).Choose(c.in(2).Pick(0, 1), c.in(2).Pick(0, 0));
+}
+
+Results ExpandCompress(const Call& c) {
+  const Term chosen = c.in(1).RequireRank(1, "the condition").Then(NonZero{}).Squeeze({0});
+  return c.Has("axis") ? c.in(0).Gather(c.Int("axis"), chosen) : c.in(0).Flat().Gather(0, chosen);
+}
+
+Results ExpandReverseSequence(const Call& c) {
+  const Term x = c.in(0);
+  const int64_t time = c.Int("time_axis", 0);
+  const int64_t batch = c.Int("batch_axis", 1);
+  if ((time != 0 && time != 1) || batch != 1 - time) {
+    Fail("time_axis and batch_axis must be 0 and 1 in either order, but are {} and {}", time,
+         batch);
+  }
+  const Term steps = x.Length(time).CountUp().Unsqueeze({batch});
+  const Term lengths = c.in(1).Unsqueeze({time});
+  const Term sources = steps.Is(CompareFn::kLess, lengths).Choose(lengths - 1 - steps, steps);
+  return x.Then(GatherElements{time}, {sources.Trailed(x.rank() - 2).Expand({x.Lengths()})});
+}
+
+Results ExpandTopK(const Call& c) {
+  // Unsorted results may come in any order, and so in this one.
+  c.Waive("sorted");
+  const Term k = c.opset() < 10 ? c.List({c.Int("k")}) : c.in(1);
+  return c.builder().AddAll(TopK{c.Int("axis", -1), c.Flag("largest", true)}, {c.in(0), k});
+}
+
+Results ExpandUnique(const Call& c) {
+  const Term x = c.Has("axis") ? c.in(0) : c.in(0).Flat();
+  const int64_t axis = c.Int("axis", 0);
+  Values results = c.builder().AddAll(Unique{axis, c.Flag("sorted", true)}, {x});
+  results.insert(results.begin(), x.Then(Gather{axis}, {results[0]}));
+  return results;
+}
+
+}  // namespace
+
+void AddIndexingOperators(const Domain& onnx) {
+  onnx.Add("Compress", 9, ExpandCompress);
+  onnx.Add("Gather", 1, [](const Call& c) { return c.Forward(Gather{c.Int("axis", 0)}); });
+  onnx.Add("GatherElements", 11,
+           [](const Call& c) { return c.Forward(GatherElements{c.Int("axis", 0)}); });
+  onnx.Add("GatherND", 11,
+           [](const Call& c) { return c.Forward(GatherNd{c.Int("batch_dims", 0)}); });
+  onnx.Add("NonMaxSuppression", 10,
+           [](const Call& c) { return c.Forward(NonMaxSuppression{c.Flag("center_point_box")}); });
+  onnx.Add("NonZero", 9, NonZero{});
+  onnx.Add("OneHot", 9, ExpandOneHot);
+  onnx.Add("ReverseSequence", 10, ExpandReverseSequence);
+  onnx.Add("Scatter", 9, ExpandScatterElements);
+  onnx.Add("ScatterElements", 11, ExpandScatterElements);
+  onnx.Add("ScatterND", 11,
+           [](const Call& c) { return c.Forward(ScatterNd{ScatterReduction(c)}); });
+  onnx.Add("TensorScatter", 24, ExpandTensorScatter);
+  onnx.Add("TopK", 1, ExpandTopK);
+  onnx.Add("Unique", 11, ExpandUnique);
+}
+
+}  // namespace kiln::onnx

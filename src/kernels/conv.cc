@@ -8,18 +8,19 @@
 namespace kiln::kernels {
 
 int64_t PackedFilterFloats(const FilterShape& filter, int64_t taps) {
-  if (filter.depthwise()) return taps * filter.groups;
+  if (filter.depthwise()) return taps * filter.group_inputs() * filter.out_channels;
   return filter.groups * PackedFloats(taps * filter.group_inputs(), filter.group_outputs());
 }
 
 void PackFilter(const FilterShape& filter, int64_t taps, const float* weights, float* packed) {
+  const int64_t inputs = filter.group_inputs();
   if (filter.depthwise()) {
-    for (int64_t tap = 0; tap < taps; ++tap) {
-      for (int64_t c = 0; c < filter.groups; ++c) *packed++ = weights[c * taps + tap];
+    for (int64_t row = 0; row < taps * inputs; ++row) {
+      const float* from = weights + row % inputs * taps + row / inputs;
+      for (int64_t c = 0; c < filter.out_channels; ++c) *packed++ = from[c * inputs * taps];
     }
     return;
   }
-  const int64_t inputs = filter.group_inputs();
   const int64_t outputs = filter.group_outputs();
   const int64_t input_step = filter.transposed ? outputs * taps : taps;
   const int64_t output_step = filter.transposed ? taps : inputs * taps;

@@ -21,8 +21,10 @@ struct FilterShape {
 
   int64_t group_inputs() const { return in_channels / groups; }
   int64_t group_outputs() const { return out_channels / groups; }
+  /// Groups of one channel, or of so few that they are better treated alike: with the channels of
+  /// a pixel across a vector, as they would not fill a panel.
   bool depthwise() const {
-    return !transposed && groups > 1 && groups == in_channels && groups == out_channels;
+    return !transposed && groups > 1 && in_channels == out_channels && 8 % group_inputs() == 0;
   }
 };
 
@@ -30,7 +32,7 @@ int64_t PackedFilterFloats(const FilterShape& filter, int64_t taps);
 
 /// Packs weights given as [output][input][tap], or [input][output][tap] if transposed.
 /// Every algorithm reads the same layout: for each
-/// group, the panels of the matrix [tap, input] x [output]; or, if depthwise, [tap][channel].
+/// group, the panels of the matrix [tap, input] x [output]; or, if depthwise, [tap][input][output].
 void PackFilter(const FilterShape& filter, int64_t taps, const float* weights, float* packed);
 
 /// The result is channels-last, and not empty. So is the input, unless it is `planar` (NCHW).

@@ -21,7 +21,7 @@ struct DepthwiseRun {
   Epilogue epilogue;
 };
 
-void ConvolveDepthwise(const Window& window, int64_t channels, const DepthwiseRun& run);
+void ConvolveDepthwise(const Window& window, const FilterShape& filter, const DepthwiseRun& run);
 
 std::unique_ptr<Convolution> PlanDepthwise(const ConvShape& shape);
 

@@ -83,13 +83,19 @@ HWY_INLINE void StoreTile(const Tile<kRows, kVectors>& sums, float* to, int64_t 
   }
 }
 
+/// Reads a vector of B. Other readers make it from what is stored.
+struct PlainWeights {
+  HWY_INLINE Floats operator()(const float* at) const { return LoadFloats(at); }
+};
+
 /// sums[r] += a[r][k] * (the row of B at `b`)
-template <int kRows, int kVectors>
+template <int kRows, int kVectors, class Reader>
 HWY_INLINE void AddOuterProduct(Tile<kRows, kVectors>& sums, const float* const (&a)[kRows],
-                                int64_t k, const float* b, int64_t panel_stride) {
+                                int64_t k, const float* b, int64_t panel_stride,
+                                const Reader& read) {
   Floats row[kVectors];
   KILN_UNROLL for (int v = 0; v < kVectors; ++v) {
-    row[v] = LoadFloats(b + v * kLanes / kPanelWidth * panel_stride + v * kLanes % kPanelWidth);
+    row[v] = read(b + v * kLanes / kPanelWidth * panel_stride + v * kLanes % kPanelWidth);
   }
   KILN_UNROLL for (int r = 0; r < kRows; ++r) {
     const Floats x = Splat(a[r][k]);
@@ -99,17 +105,18 @@ HWY_INLINE void AddOuterProduct(Tile<kRows, kVectors>& sums, const float* const 
 
 /// sums[r] += a[r][0, depth) x the first `depth` rows of `b`. The tile must start at a panel's
 /// first column, or lie within one panel.
-template <int kRows, int kVectors, class Ahead>
+template <int kRows, int kVectors, class Ahead, class Reader = PlainWeights>
 HWY_INLINE void MultiplyTile(Tile<kRows, kVectors>& sums, const float* const (&a)[kRows],
-                             const Panels& b, int64_t depth, Ahead& ahead) {
+                             const Panels& b, int64_t depth, Ahead& ahead,
+                             const Reader& read = {}) {
   const float* row = b.data;
   int64_t k = 0;
   for (; k < depth - 1; k += 2, row += 2 * kPanelWidth) {
     ahead.template Advance<CeilDiv(kVectors * kLanes, kPanelWidth)>();
-    AddOuterProduct(sums, a, k, row, b.stride);
-    AddOuterProduct(sums, a, k + 1, row + kPanelWidth, b.stride);
+    AddOuterProduct(sums, a, k, row, b.stride, read);
+    AddOuterProduct(sums, a, k + 1, row + kPanelWidth, b.stride, read);
   }
-  if (k < depth) AddOuterProduct(sums, a, k, row, b.stride);
+  if (k < depth) AddOuterProduct(sums, a, k, row, b.stride, read);
 }
 
 /// Cuts rows into the fewest tiles, of heights that differ by one at most: 13 rows become 5 + 4 +

@@ -70,7 +70,7 @@ void SeparableBlock::RunStep(const Operands& operands, int64_t step, const Works
   const bool projects = sizes_.out_channels > 0;
   for (int64_t row = 0; row < rows; ++row) {
     const int64_t offset = ((projects ? 0 : pixel) + row * x.output) * channels;
-    ConvolveDepthwise(sizes_.window, channels,
+    ConvolveDepthwise(sizes_.window, {channels, channels, channels},
                       {input, ring_rows_, first + row, 0, x.output, operands.depthwise.weights,
                        (projects ? own.filtered : operands.y) + offset,
                        operands.depthwise.epilogue.From(offset, 0)});

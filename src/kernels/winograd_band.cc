@@ -57,35 +57,77 @@ HWY_INLINE void TransformPatch(const Patch& patch, int64_t channel, Part part, f
   }
 }
 
-/// Transforms `count` floats of each of a panel's nine taps into the six points of one row.
-/// The first and last rows of points depend on one row of taps alone, and get that as `taps`.
-template <bool kMixesRows>
-void TransformWeights(const float* taps, int64_t tap_stride, float point, int64_t count, float* to,
-                      int64_t point_stride) {
+// Weights are transformed down the filter first, to three taps for each row of points, and then
+// across. Storing the six points costs more than working them out again for up to four tiles, so
+// for so few the product takes the second step itself.
+constexpr int64_t kFewTiles = 4;
+
+/// Evaluates the polynomial whose three coefficients lie `stride` floats apart.
+struct TapsAtPoint {
+  Floats point;
+  int64_t stride;
+
+  HWY_INLINE Floats operator()(const float* at) const {
+    const Floats upper = hn::MulAdd(point, LoadFloats(at + 2 * stride), LoadFloats(at + stride));
+    return hn::MulAdd(point, upper, LoadFloats(at));
+  }
+};
+
+/// Transforms `count` floats of each of a panel's taps into one row: its six points if `kAcross`,
+/// and else its three taps.
+template <bool kAcross, class Reader>
+void TransformWeights(const float* taps, int64_t tap_stride, const Reader down, int64_t count,
+                      float* to, int64_t point_stride) {
   // A whole line of each tap is read at once: taps often lie in the same cache set.
   constexpr int kVectors = std::min<int>(kLineFloats / kLanes, 4);
-  const Floats p = Splat(point);
   for (int64_t at = 0; at < count; at += kVectors * kLanes) {
     Floats row[kVectors][3];
     KILN_UNROLL for (int kx = 0; kx < 3; ++kx) {
       KILN_UNROLL for (int v = 0; v < kVectors; ++v) {
-        const float* g = taps + kx * tap_stride + at + v * kLanes;
-        row[v][kx] = LoadFloats(g);
-        if constexpr (kMixesRows) {
-          const Floats upper =
-              hn::MulAdd(p, LoadFloats(g + 6 * tap_stride), LoadFloats(g + 3 * tap_stride));
-          row[v][kx] = hn::MulAdd(p, upper, row[v][kx]);
-        }
+        row[v][kx] = down(taps + kx * tap_stride + at + v * kLanes);
       }
     }
     KILN_UNROLL for (int v = 0; v < kVectors; ++v) {
       Floats points[kInputs];
       winograd::TransformTaps(row[v][0], row[v][1], row[v][2], points);
-      KILN_UNROLL for (int j = 0; j < kInputs; ++j) {
-        StoreFloats(points[j], to + j * point_stride + at + v * kLanes);
+      KILN_UNROLL for (int j = 0; j < (kAcross ? kInputs : 3); ++j) {
+        StoreFloats(kAcross ? points[j] : row[v][j], to + j * point_stride + at + v * kLanes);
       }
     }
   }
+}
+
+/// The weights for one row of points. There are six matrices, or three for few tiles.
+struct RowWeights {
+  Panels first;
+  int64_t stride;
+};
+
+RowWeights TransformWeightRow(const WinogradBand& band, Panels block, int row, int64_t depth,
+                              int64_t columns) {
+  const int64_t tap_stride = band.shape.filter.in_channels * kPanelWidth;
+  const int64_t point_stride = WinogradBand::PointStride(band.depth, kStripColumns);
+  const int64_t count = depth * kPanelWidth;
+  const bool across = band.tile_count > kFewTiles;
+  // The points 0 and infinity pick the first and the last row of taps.
+  const bool picks_row = row == 0 || row == kInputs - 1;
+  if (row == kInputs - 1) block.data += 6 * tap_stride;
+  if (picks_row && !across) return {block, tap_stride};
+  for (int64_t column = 0; column < columns; column += kPanelWidth) {
+    const float* taps = block.From(0, column).data;
+    float* to = band.weights + column * band.depth;
+    if (picks_row) {
+      TransformWeights<true>(taps, tap_stride, PlainWeights{}, count, to, point_stride);
+      continue;
+    }
+    const TapsAtPoint down{Splat(winograd::kFinitePoints[row]), 3 * tap_stride};
+    if (across) {
+      TransformWeights<true>(taps, tap_stride, down, count, to, point_stride);
+    } else {
+      TransformWeights<false>(taps, tap_stride, down, count, to, point_stride);
+    }
+  }
+  return {{band.weights, band.depth * kPanelWidth}, point_stride};
 }
 
 /// The six products of one row of points, over one block of input channels.
@@ -94,9 +136,9 @@ struct PointRow {
   const RowTiles& tiles;
   int64_t channel;
   int64_t depth;
-  int64_t first_point;
   Lookahead next_block;
-  int64_t tap_bytes;
+  int64_t first_point = 0;
+  RowWeights weights = {};
 };
 
 /// Fetches the inputs of a later tile too, as a band of many channels outgrows L2.
@@ -119,18 +161,17 @@ struct PointKernel {
   static void Run(const PointRow& job, int64_t first, int64_t count, int64_t row, int64_t column) {
     const WinogradBand& band = job.band;
     const int64_t input_stride = WinogradBand::PointStride(band.tile_count, band.depth);
-    const int64_t weight_stride = WinogradBand::PointStride(band.depth, kStripColumns);
     const int64_t product_stride = WinogradBand::PointStride(band.tile_count, kStripColumns);
+    const int64_t tap_bytes = band.shape.filter.in_channels * kPanelWidth * int64_t{sizeof(float)};
     const float* block = band.inputs + job.channel / band.depth * kPoints * input_stride;
     for (int j = 0; j < kInputs; ++j) {
       const int64_t point = job.first_point + j;
-      const Panels b{band.weights + j * weight_stride + column, band.depth * kPanelWidth};
       const float* inputs = block + point * input_stride + row * band.depth;
       float* products = band.products + point * product_stride + row * kStripColumns + column;
       // Four points share the fetching of one tap of the next block.
       BothLookahead<kRows> ahead{job.next_block};
-      ahead.weights.next += point / 4 * job.tap_bytes + (point % 4 * job.tiles.count + first) *
-                                                            (job.depth / 2) * ahead.weights.step;
+      const int64_t share = point % 4 * job.tiles.count + first;
+      ahead.weights.next += point / 4 * tap_bytes + share * (job.depth / 2) * ahead.weights.step;
       for (int64_t tile = 0; tile < count; ++tile) {
         const float* a[kRows];
         KILN_UNROLL for (int r = 0; r < kRows; ++r, inputs += band.depth) a[r] = inputs;
@@ -141,55 +182,47 @@ struct PointKernel {
           LoadTile(sums, products, kStripColumns);
         }
         ahead.inputs = a[0] + 2 * kRows * band.depth;
-        MultiplyTile(sums, a, b, job.depth, ahead);
+        AddProduct(sums, a, job, j, column, ahead);
         StoreTile(sums, products, kStripColumns);
         products += kRows * kStripColumns;
       }
     }
   }
-};
 
-void TransformWeightRow(const WinogradBand& band, const Panels& block, int row, int64_t depth,
-                        int64_t columns) {
-  const int64_t tap_stride = band.shape.filter.in_channels * kPanelWidth;
-  const int64_t point_stride = WinogradBand::PointStride(band.depth, kStripColumns);
-  const int64_t count = depth * kPanelWidth;
-  for (int64_t column = 0; column < columns; column += kPanelWidth) {
-    const float* taps = block.From(0, column).data;
-    float* to = band.weights + column * band.depth;
-    if (row == 0 || row == kInputs - 1) {
-      if (row != 0) taps += 6 * tap_stride;
-      TransformWeights<false>(taps, tap_stride, 0, count, to, point_stride);
-    } else {
-      TransformWeights<true>(taps, tap_stride, winograd::kFinitePoints[row], count, to,
-                             point_stride);
+  static HWY_INLINE void AddProduct(Tile<kRows, kVectors>& sums, const float* const (&a)[kRows],
+                                    const PointRow& job, int j, int64_t column,
+                                    BothLookahead<kRows>& ahead) {
+    Panels b{job.weights.first.data + column, job.weights.first.stride};
+    if (kRows <= kFewTiles && job.band.tile_count <= kFewTiles) {
+      if (j != 0 && j != kInputs - 1) {
+        const TapsAtPoint across{Splat(winograd::kFinitePoints[j]), job.weights.stride};
+        return MultiplyTile(sums, a, b, job.depth, ahead.weights, across);
+      }
+      j = j == 0 ? 0 : 2;
     }
+    b.data += j * job.weights.stride;
+    MultiplyTile(sums, a, b, job.depth, ahead);
   }
-}
+};
 
 /// Fills `band.products`.
 void MultiplyPoints(const WinogradBand& band, int64_t column, int64_t columns) {
-  const FilterShape& filter = band.shape.filter;
-  const Panels weights = Panels::Packed(band.operands.weights, 9 * filter.in_channels);
+  const int64_t channels = band.shape.filter.in_channels;
+  const Panels weights = Panels::Packed(band.operands.weights, 9 * channels);
   const RowTiles tiles(band.tile_count);
-  for (int64_t channel = 0; channel < filter.in_channels; channel += band.depth) {
-    const int64_t depth = std::min(band.depth, filter.in_channels - channel);
-    const Panels next = channel + depth < filter.in_channels
+  for (int64_t channel = 0; channel < channels; channel += band.depth) {
+    const int64_t depth = std::min(band.depth, channels - channel);
+    const Panels next = channel + depth < channels
                             ? weights.From(channel + depth, column)
                             : weights.From(0, column + RoundUp(columns, kPanelWidth));
-    PointRow job{band,
-                 tiles,
-                 channel,
-                 depth,
-                 0,
-                 Lookahead(next, 4 * tiles.count),
-                 filter.in_channels * kPanelWidth * int64_t{sizeof(float)}};
+    PointRow job{band, tiles, channel, depth, Lookahead(next, 4 * tiles.count)};
     for (int row = 0; row < kInputs; ++row, job.first_point += kInputs) {
-      TransformWeightRow(band, weights.From(channel, column), row, depth, columns);
+      job.weights = TransformWeightRow(band, weights.From(channel, column), row, depth, columns);
       for (int64_t at = 0; at < columns; at += kTileColumns) {
         const int64_t width = std::min(kTileColumns, columns - at);
-        if (tiles.tall > 0)
+        if (tiles.tall > 0) {
           SelectTile<PointKernel>(tiles.height + 1, width)(job, 0, tiles.tall, 0, at);
+        }
         SelectTile<PointKernel>(tiles.height, width)(job, tiles.tall, tiles.count - tiles.tall,
                                                      tiles.tall_rows(), at);
       }

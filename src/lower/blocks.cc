@@ -15,6 +15,7 @@ bool HasFewWeights(Match<PackedMatMul> product) {
 Outcome JoinSeparableConv(Rewriter& rewriter, Match<PackedConv> depthwise) {
   if (depthwise.input(kPackedWeights)->rank() != 2 || depthwise.output()->rank() != 4)
     return kNoMatch;
+  if (!depthwise->is_depthwise()) return kNoMatch;
   const auto expansion = Producer<PackedMatMul>(depthwise.input(kPackedX));
   const auto projection = SoleReader<PackedMatMul>(depthwise.output());
   const bool expands = expansion && expansion.HasOneUse() && HasFewWeights(expansion) &&

@@ -14,7 +14,8 @@ Dims PackedMatrixDims(const Dim& depth, const Dim& columns) {
 /// `inputs` and `outputs` are those of one group.
 Dims PackedFilterDims(const PackFilter& op, const Dim& taps, const Dim& inputs,
                       const Dim& outputs) {
-  if (!op.transposed && op.groups > 1 && inputs == 1 && outputs == 1) return {taps, op.groups};
+  const bool is_narrow = inputs == outputs && inputs.value_or(0) > 0 && 8 % inputs.value() == 0;
+  if (!op.transposed && op.groups > 1 && is_narrow) return {taps * inputs, outputs * op.groups};
   Dims dims = PackedMatrixDims(taps * inputs, outputs);
   dims.insert(dims.begin(), op.groups);
   return dims;
@@ -62,8 +63,8 @@ void RequireFilter(const Operands& in, size_t weights, const PackFilter& pack,
     Fail("{} inputs and {} outputs do not make {} groups", ToString(x.back()), outputs,
          pack.groups);
   }
-  const bool is_depthwise = in.rank(weights) == 2;
-  const Dim inputs = is_depthwise ? Dim(1) : FloorDiv(x.back(), pack.groups);
+  const Dim inputs =
+      in.rank(weights) == 2 ? outputs / pack.groups : FloorDiv(x.back(), pack.groups);
   Unify(x.back(), inputs * pack.groups, "the input's and the weights' channels");
   RequireLayer(in, weights, PackedFilterDims(pack, window.taps(), inputs, outputs / pack.groups),
                outputs);
@@ -129,6 +130,7 @@ Dims SeparableConv::Infer(const Operands& in) const {
   if (expansion) x = MatMulLayer(*expansion, in, kExpansion, x);
   if (in.dims(0).empty() || in.dims(0).back() == 0) Fail("the input has no channels");
   in.RequireRank(kDepthwise, 2);
+  if (!depthwise.is_depthwise()) Fail("the middle layer is not depthwise");
   x = ConvLayer(depthwise, in, kDepthwise, x);
   if (projection) x = MatMulLayer(*projection, in, kProjection, x);
   return WithResidual(in, kResidual, x);

@@ -19,8 +19,9 @@ struct PackMatrix {
   Dims Infer(const Operands& in) const;
 };
 
-/// The weights of a `Conv` or a `ConvTranspose` as panels [groups, outputs / 16, taps * inputs,
-/// 16], or as [taps, channels] for a depthwise `Conv`.
+/// The weights of a `Conv` or a `ConvTranspose`, as panels:
+/// [groups, outputs / 16, taps * inputs, 16]. A `Conv` whose groups have 1, 2, 4 or 8 inputs, and
+/// as many outputs, gets [taps * inputs, channels].
 struct PackFilter {
   static constexpr std::string_view kType = "PackFilter";
   int64_t groups = 1;
@@ -62,6 +63,8 @@ struct PackedConv {
   bool allow_winograd = true;
   KILN_FIELDS(conv, outputs, epilogue, planar, allow_winograd)
 
+  /// Given that its packed weights have two axes.
+  bool is_depthwise() const { return conv.groups == outputs; }
   bool can_be_planar() const;
   Dims Infer(const Operands& in) const;
 };

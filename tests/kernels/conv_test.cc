@@ -70,7 +70,7 @@ TEST_P(ConvTest, LongSignals) {
 
 TEST_P(ConvTest, Groups) {
   for (int64_t inputs : {1, 3, 4, 8, 20}) {
-    for (int64_t outputs : {2, 4, 8, 19}) {
+    for (int64_t outputs : {2, 5, 19}) {
       Check("direct",
             {{1, Axis(6, 3, 1, 1, 1), Axis(7, 3, 2, 1, 1)}, {3 * inputs, 3 * outputs, 3}});
     }
@@ -108,6 +108,21 @@ TEST_P(ConvTest, Depthwise) {
   }
   Check("depthwise", {{1, Axis(7, 3, 1, 9, 2, 2), Axis(30, 3, 1, 2, 9, 3)}, {19, 19, 19}});
   Check("depthwise", {{1, {}, Axis(3001, 3)}, {48, 48, 48}});
+}
+
+TEST_P(ConvTest, NarrowGroups) {
+  for (int64_t width : {2, 4, 8}) {
+    for (int64_t groups : {2, 9}) {
+      for (const WindowAxis& x :
+           {Axis(19, 3, 1, 1, 1), Axis(37, 3, 2, 1, 0), Axis(23, 4, 1, 2, 2, 2)}) {
+        const ConvShape shape{{1, Axis(4, 3, 1, 1, 1), x},
+                              {width * groups, width * groups, groups}};
+        const auto input = RandomFloats(shape.window.input_pixels() * width * groups, 1);
+        input[input.size() / 2] = NAN;  // It must stay within its group.
+        Check("depthwise", shape, input);
+      }
+    }
+  }
 }
 
 TEST_P(ConvTest, WinogradOnPartialTilesAndChannelTails) {

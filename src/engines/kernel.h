@@ -57,6 +57,9 @@ struct Kernel {
   size_t scratch_bytes = 0;
   /// The operations that the step stands for, however few the algorithm needs.
   double flops = 0;
+  /// It runs with denormals treated as zero. For sums of products, which they would slow a
+  /// hundredfold; not for steps that compare or pass on single values.
+  bool flushes_denormals = false;
 
   // What the memory plan may make use of.
 

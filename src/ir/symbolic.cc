@@ -7,6 +7,7 @@
 #include "ops/elements.h"
 #include "ops/elementwise.h"
 #include "ops/movement.h"
+#include "ops/reduction.h"
 #include "ops/shape.h"
 
 namespace kiln {
@@ -119,6 +120,10 @@ std::optional<Dims> Trace(const Operation& operation, const Values& inputs, cons
   if (operation.As<Gather>() || operation.As<Slice>() || operation.As<Transpose>() ||
       operation.As<Expand>()) {
     return TraceFirstInput(operation, inputs);
+  }
+  if (const auto* reduce = operation.As<Reduce>(); reduce && reduce->fn == ReduceFn::kProd) {
+    if (Product(result.dims) != 1) return std::nullopt;
+    return Dims{Product(ElementsOf(*inputs[0]))};
   }
   if (operation.As<Cast>()) {
     Dims elements = ElementsOf(*inputs[0]);

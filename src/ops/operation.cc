@@ -59,15 +59,20 @@ void Operation::Evaluate(const Evaluation& evaluation) const {
   info_->evaluate(op_.get(), evaluation);
 }
 
-std::vector<Datum> Operation::Compute(const std::vector<Tensor>& inputs) const {
+Types Operation::Infer(const std::vector<Tensor>& inputs) const {
   Types types(inputs.size());
   std::vector<Operand> operands(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!inputs[i]) continue;
     types[i] = Type::Of(inputs[i].dtype(), inputs[i].shape());
-    operands[i] = {.type = &types[i], .contents = &inputs[i]};
+    operands[i] = {.type = &types[i],
+                   .contents = InSet(traits().shape_inputs, i) ? &inputs[i] : nullptr};
   }
-  const Types result_types = Infer(Operands(operands));
+  return Infer(Operands(operands));
+}
+
+std::vector<Datum> Operation::Compute(const std::vector<Tensor>& inputs) const {
+  const Types result_types = Infer(inputs);
   std::vector<Datum> results(result_types.size());
   for (size_t i = 0; i < results.size() && !traits().is_dynamic; ++i) {
     const auto shape = result_types[i].StaticShape();

@@ -86,6 +86,8 @@ class Operation {
 
   /// The types of the results. Throws `Error` if the inputs do not suit the operator.
   Types Infer(const Operands& inputs) const;
+  /// The same for tensors, which need data only where the rule reads it.
+  Types Infer(const std::vector<Tensor>& inputs) const;
 
   bool can_evaluate() const { return info_->evaluate != nullptr || traits().is_view; }
   void Evaluate(const Evaluation& evaluation) const;

@@ -1,0 +1,1 @@
+kiln_library(compiler kiln_frontend_onnx kiln_lower kiln_runtime)

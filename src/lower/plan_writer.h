@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+
+#include "base/files.h"
+#include "ir/graph.h"
+
+namespace kiln {
+
+/// What a file records beside the graph.
+struct FileNotes {
+  std::string source_hash;
+  std::map<std::string, std::string> options;
+  /// GraphEngine's `ModelDef` of the graph, for viewers.
+  std::string viewer_graph;
+};
+
+/// Writes a core graph as an `.om`, and gives its size. Here the recipes of its constants are
+/// followed, one at a time; `progress` hears the share of their bytes that is done.
+uint64_t WriteModel(const Graph& graph, const FileNotes& notes, ByteSink& sink,
+                    const std::function<void(double)>& progress = nullptr);
+
+}  // namespace kiln

@@ -1,0 +1,134 @@
+#include "base/arithmetic.h"
+#include "base/memory.h"
+#include "model/plan_codec.h"
+#include "model/plan_generated.h"
+
+namespace kiln {
+namespace {
+
+// An absent string or vector is an empty one.
+
+std::string_view TextOf(const flatbuffers::String* text) {
+  return text != nullptr ? std::string_view(text->c_str(), text->size()) : std::string_view();
+}
+
+template <typename T>
+auto ItemsOf(const flatbuffers::Vector<T>* vector) {
+  std::vector<decltype(vector->Get(0))> items;
+  for (uint32_t i = 0; vector != nullptr && i < vector->size(); ++i)
+    items.push_back(vector->Get(i));
+  return items;
+}
+
+template <typename T>
+std::vector<std::string> TextsOf(const T* vector) {
+  std::vector<std::string> texts;
+  for (const auto* text : ItemsOf(vector)) texts.emplace_back(TextOf(text));
+  return texts;
+}
+
+template <typename T>
+std::map<std::string, std::string> EntriesOf(const T* vector) {
+  std::map<std::string, std::string> entries;
+  for (const auto* entry : ItemsOf(vector))
+    entries.emplace(TextOf(entry->key()), TextOf(entry->value()));
+  return entries;
+}
+
+Attribute ReadAttribute(const fb::Attribute& table) {
+  Attribute attribute{std::string(TextOf(table.name())), static_cast<Attribute::Kind>(table.kind()),
+                      ItemsOf(table.ints()), ItemsOf(table.floats()),
+                      std::string(TextOf(table.text()))};
+  for (const auto* item : ItemsOf(table.items())) attribute.items.push_back(ReadAttribute(*item));
+  return attribute;
+}
+
+Slot ReadSlot(const fb::Slot& table) {
+  Slot slot{.info = {.name = std::string(TextOf(table.name())),
+                     .dtype = DTypeFromNumber(table.dtype()),
+                     .has_rank = table.has_rank(),
+                     .is_sequence = table.is_sequence(),
+                     .is_optional = table.is_optional()},
+            .weight = table.weight()};
+  for (const auto* axis : ItemsOf(table.axes())) {
+    slot.info.axes.push_back(
+        {std::max<int64_t>(axis->size(), -1), std::string(TextOf(axis->name()))});
+    slot.symbols.push_back(axis->symbol());
+  }
+  return slot;
+}
+
+Step ReadStep(const fb::Step& table) {
+  if (table.device() != nullptr) {
+    Fail("this version has no engine for the device {}", Quoted(TextOf(table.device())));
+  }
+  return {Operation(TextOf(table.type()), ReadAttribute(*table.attributes())),
+          ItemsOf(table.inputs()),
+          ItemsOf(table.outputs()),
+          ItemsOf(table.programs()),
+          std::string(TextOf(table.name())),
+          TextsOf(table.origins())};
+}
+
+Program ReadProgram(const fb::Program& table) {
+  Program program{.inputs = ItemsOf(table.inputs()), .outputs = ItemsOf(table.outputs())};
+  for (const auto* slot : ItemsOf(table.slots())) program.slots.push_back(ReadSlot(*slot));
+  for (const auto* step : ItemsOf(table.steps())) program.steps.push_back(ReadStep(*step));
+  return program;
+}
+
+Tensor ReadWeight(const fb::Weight& table, uint64_t offset, Bytes area) {
+  const DType dtype = DTypeFromNumber(table.dtype());
+  const Shape shape(ItemsOf(table.shape()));
+  const size_t bytes = CheckedBytes(dtype, shape);
+  if (dtype == DType::kString) {
+    const auto texts = ItemsOf(table.strings());
+    if (std::ssize(texts) != shape.elements())
+      Fail("{} strings do not fill {}", texts.size(), shape);
+    const Tensor strings(dtype, shape);
+    std::ranges::transform(texts, strings.data<std::string_view>(), TextOf);
+    return strings;
+  }
+  if (offset % kAlignment != 0 || offset > area.size() || bytes > area.size() - offset) {
+    Fail("a weight of {} bytes cannot lie at offset {} of {}", bytes, offset, area.size());
+  }
+  return Tensor::Wrap(dtype, shape, area.data() + offset);
+}
+
+}  // namespace
+
+Plan DecodePlan(Bytes encoded, Bytes file, WeightArea& area) {
+  constexpr uint32_t kMaxDepth = 32;
+  if (encoded.size() >= FLATBUFFERS_MAX_BUFFER_SIZE) Fail("it is above 2 GiB");
+  const auto* data = reinterpret_cast<const uint8_t*>(encoded.data());
+  // A table takes at least four bytes, so this bound stops only tables that are counted many times.
+  flatbuffers::Verifier verifier(data, encoded.size(), kMaxDepth, encoded.size() / 4);
+  if (!fb::VerifyPlanBuffer(verifier)) Fail("it is no valid FlatBuffer");
+  const fb::Plan& table = *fb::GetPlan(data);
+
+  area = {table.area_offset(), table.area_bytes(), ItemsOf(table.area_checksums()),
+          ItemsOf(table.weight_offsets())};
+  const auto weights = ItemsOf(table.weights());
+  if (area.offset % kAlignment != 0 || area.offset > file.size() ||
+      area.bytes != file.size() - area.offset || area.weight_offsets.size() != weights.size() ||
+      area.checksums.size() != CeilDiv(area.bytes, WeightArea::kBlockBytes)) {
+    Fail("its weights do not fit the file");
+  }
+
+  Plan plan{std::string(TextOf(table.name())),
+            std::string(TextOf(table.producer())),
+            std::string(TextOf(table.source_hash())),
+            EntriesOf(table.options()),
+            EntriesOf(table.metadata()),
+            TextsOf(table.output_names())};
+  for (const auto* program : ItemsOf(table.programs()))
+    plan.programs.push_back(ReadProgram(*program));
+  for (size_t i = 0; i < weights.size(); ++i) {
+    plan.weights.push_back(
+        ReadWeight(*weights[i], area.weight_offsets[i], file.subspan(area.offset)));
+  }
+  VerifyPlan(plan);
+  return plan;
+}
+
+}  // namespace kiln

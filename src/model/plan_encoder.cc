@@ -1,0 +1,109 @@
+#include "model/plan_codec.h"
+#include "model/plan_generated.h"
+
+namespace kiln {
+namespace {
+
+// Each table's parts are made in separate statements: the order in which C++ evaluates arguments
+// differs between compilers, and the bytes must not.
+class PlanEncoder {
+ public:
+  std::string Finish(const Plan& plan, const WeightArea& area) {
+    const auto name = Write(plan.name);
+    const auto producer = Write(plan.producer);
+    const auto source_hash = Write(plan.source_hash);
+    const auto options = List<fb::Entry>(plan.options);
+    const auto metadata = List<fb::Entry>(plan.metadata);
+    const auto output_names = List<flatbuffers::String>(plan.output_names);
+    const auto programs = List<fb::Program>(plan.programs);
+    const auto weights = List<fb::Weight>(plan.weights);
+    const auto offsets = Vector(area.weight_offsets);
+    const auto checksums = Vector(area.checksums);
+    builder_.Finish(fb::CreatePlan(builder_, name, producer, source_hash, options, metadata,
+                                   output_names, programs, weights, offsets, area.offset,
+                                   area.bytes, checksums));
+    return {reinterpret_cast<const char*>(builder_.GetBufferPointer()), builder_.GetSize()};
+  }
+
+ private:
+  template <typename T>
+  using Offset = flatbuffers::Offset<T>;
+
+  template <typename T>
+  Offset<flatbuffers::Vector<T>> Vector(const std::vector<T>& items) {
+    return items.empty() ? 0 : builder_.CreateVector(items);
+  }
+
+  template <typename Table, typename Items>
+  Offset<flatbuffers::Vector<Offset<Table>>> List(const Items& items) {
+    std::vector<Offset<Table>> tables;
+    for (const auto& item : items) tables.push_back(Write(item));
+    return Vector(tables);
+  }
+
+  Offset<flatbuffers::String> Write(std::string_view text) {
+    return builder_.CreateSharedString(text.empty() ? "" : text.data(), text.size());
+  }
+
+  Offset<fb::Entry> Write(const std::pair<const std::string, std::string>& entry) {
+    const auto key = Write(entry.first);
+    return fb::CreateEntry(builder_, key, Write(entry.second));
+  }
+
+  Offset<fb::Attribute> Write(const Attribute& attribute) {
+    const auto name = attribute.name.empty() ? 0 : Write(attribute.name);
+    const auto ints = Vector(attribute.ints);
+    const auto floats = Vector(attribute.floats);
+    const auto text = attribute.text.empty() ? 0 : Write(attribute.text);
+    return fb::CreateAttribute(builder_, name, static_cast<uint8_t>(attribute.kind), ints, floats,
+                               text, List<fb::Attribute>(attribute.items));
+  }
+
+  Offset<fb::Slot> Write(const Slot& slot) {
+    const PortInfo& info = slot.info;
+    std::vector<Offset<fb::Axis>> axes;
+    for (size_t i = 0; i < info.axes.size(); ++i) {
+      const auto name = info.axes[i].name.empty() ? 0 : Write(info.axes[i].name);
+      axes.push_back(fb::CreateAxis(builder_, info.axes[i].size, name, slot.symbols[i]));
+    }
+    const auto name = Write(info.name);
+    return fb::CreateSlot(builder_, name, static_cast<uint8_t>(info.dtype), Vector(axes),
+                          info.has_rank, info.is_sequence, info.is_optional, slot.weight);
+  }
+
+  Offset<fb::Step> Write(const Step& step) {
+    const auto type = Write(step.operation.type());
+    const auto attributes = Write(step.operation.attributes());
+    const auto inputs = Vector(step.inputs);
+    const auto outputs = Vector(step.outputs);
+    const auto programs = Vector(step.programs);
+    const auto name = Write(step.name);
+    return fb::CreateStep(builder_, type, attributes, inputs, outputs, programs, name,
+                          List<flatbuffers::String>(step.origins));
+  }
+
+  Offset<fb::Program> Write(const Program& program) {
+    const auto slots = List<fb::Slot>(program.slots);
+    const auto inputs = Vector(program.inputs);
+    const auto outputs = Vector(program.outputs);
+    return fb::CreateProgram(builder_, slots, inputs, outputs, List<fb::Step>(program.steps));
+  }
+
+  Offset<fb::Weight> Write(const Tensor& weight) {
+    const auto shape = Vector(Ints(weight.shape().begin(), weight.shape().end()));
+    const auto strings = weight.dtype() == DType::kString
+                             ? List<flatbuffers::String>(weight.values<std::string_view>())
+                             : 0;
+    return fb::CreateWeight(builder_, static_cast<uint8_t>(weight.dtype()), shape, strings);
+  }
+
+  flatbuffers::FlatBufferBuilder builder_;
+};
+
+}  // namespace
+
+std::string EncodePlan(const Plan& plan, const WeightArea& area) {
+  return PlanEncoder().Finish(plan, area);
+}
+
+}  // namespace kiln

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "passes/rewriter.h"
+
+namespace kiln {
+
+/// Removes what computes nothing, and gives the rest one spelling for later rules to match:
+/// - Every view whose shape is known is one `Reshape{allow_zero}`, and chains of views are merged.
+/// - Transposes are merged, and one that moves only axes of length 1 is a view.
+/// - The constant of a commutative `Binary` stands on the right.
+/// - The weights of products and convolutions are constants, if they can be.
+Rules SimplifyRules();
+
+/// Merges equal constants, and nodes that do the same to the same inputs.
+std::shared_ptr<const GraphPass> MergeEqualNodesPass();
+
+/// Both of the above.
+Passes SimplifyPasses();
+
+}  // namespace kiln

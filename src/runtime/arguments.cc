@@ -1,0 +1,116 @@
+#include "runtime/arguments.h"
+
+#include <map>
+
+#include "base/memory.h"
+
+namespace kiln {
+namespace {
+
+void CheckMemory(const Tensor& tensor) {
+  if (CheckedBytes(tensor.dtype(), tensor.shape()) > 0 && tensor.data() == nullptr) {
+    Fail("its data is a null pointer");
+  }
+  const size_t alignment = std::min(SizeOf(tensor.dtype()), sizeof(int64_t));
+  if (reinterpret_cast<uintptr_t>(tensor.data()) % alignment != 0) {
+    Fail("its data must be aligned to {} bytes", alignment);
+  }
+}
+
+void CheckInput(const PortInfo& info, const Datum& datum) {
+  if (datum.is_nothing()) {
+    if (!info.is_optional) Fail("expected {}, but it is missing", info);
+    return;
+  }
+  if (info.is_sequence) {
+    for (const Tensor& item : datum.sequence()) {
+      if (item.dtype() != info.dtype) Fail("expected {}, found an item of {}", info, item);
+      CheckMemory(item);
+    }
+    return;
+  }
+  const Tensor& tensor = datum.tensor();
+  if (tensor.dtype() != info.dtype) Fail("wrong type: expected {}, found {}", info, tensor);
+  const auto fits = [](const AxisInfo& axis, int64_t n) { return axis.size < 0 || axis.size == n; };
+  if (info.has_rank && !std::ranges::equal(info.axes, tensor.shape(), fits)) {
+    Fail("wrong shape: expected {}, found {}", info, tensor);
+  }
+  CheckMemory(tensor);
+}
+
+bool Overlap(const Tensor& a, const Datum& other) {
+  if (!other.is_tensor()) return false;
+  const Tensor& b = other.tensor();
+  const auto x = reinterpret_cast<uintptr_t>(a.data());
+  const auto y = reinterpret_cast<uintptr_t>(b.data());
+  return std::max(x, y) < std::min(x + a.bytes(), y + b.bytes());
+}
+
+}  // namespace
+
+ArgumentCheck::ArgumentCheck(const Plan& plan) : plan_(plan) {
+  const Program& main = plan.programs[0];
+  std::map<int64_t, InputAxis> first_with_symbol;
+  for (size_t input = 0; input < main.inputs.size(); ++input) {
+    const auto& [info, symbols, weight] = main.slots[main.inputs[input]];
+    if (info.is_sequence || info.is_optional || !info.has_rank) continue;
+    for (size_t axis = 0; axis < symbols.size(); ++axis) {
+      if (symbols[axis] < 0) continue;
+      const auto [first, is_new] =
+          first_with_symbol.try_emplace(symbols[axis], InputAxis{input, axis});
+      if (!is_new) ties_.emplace_back(first->second, InputAxis{input, axis});
+    }
+  }
+}
+
+const PortInfo& ArgumentCheck::InfoOf(size_t input) const {
+  return plan_.programs[0].slots[plan_.programs[0].inputs[input]].info;
+}
+
+void ArgumentCheck::operator()(std::span<const Datum> inputs,
+                               std::span<const Datum> outputs) const {
+  const Program& main = plan_.programs[0];
+  if (inputs.size() != main.inputs.size()) {
+    Fail("expected {} inputs, found {}", main.inputs.size(), inputs.size());
+  }
+  if (outputs.size() != main.outputs.size()) {
+    Fail("expected room for {} outputs, found {}", main.outputs.size(), outputs.size());
+  }
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    WithContext([&] { return "input " + Quoted(InfoOf(i).name); },
+                [&] { CheckInput(InfoOf(i), inputs[i]); });
+  }
+  for (const auto& [a, b] : ties_) {
+    const int64_t expected = inputs[a.input].tensor().shape()[a.axis];
+    const int64_t found = inputs[b.input].tensor().shape()[b.axis];
+    if (found == expected) continue;
+    Fail(
+        "input {}: wrong shape: the model calls its axis {} {}, which is {} in input {}, but found "
+        "{}",
+        Quoted(InfoOf(b.input).name), b.axis, Quoted(InfoOf(b.input).axes[b.axis].name), expected,
+        Quoted(InfoOf(a.input).name), inputs[b.input].tensor());
+  }
+  CheckBuffers(inputs, outputs);
+}
+
+void ArgumentCheck::CheckBuffers(std::span<const Datum> inputs,
+                                 std::span<const Datum> outputs) const {
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (!outputs[i].is_tensor()) continue;
+    const Tensor& buffer = outputs[i].tensor();
+    WithContext([&] { return "the buffer for output " + Quoted(plan_.output_names[i]); },
+                [&] {
+                  CheckMemory(buffer);
+                  for (size_t j = 0; j < inputs.size(); ++j) {
+                    if (Overlap(buffer, inputs[j]))
+                      Fail("it overlaps input {}", Quoted(InfoOf(j).name));
+                  }
+                  for (size_t j = 0; j < i; ++j) {
+                    if (Overlap(buffer, outputs[j]))
+                      Fail("it overlaps output {}", Quoted(plan_.output_names[j]));
+                  }
+                });
+  }
+}
+
+}  // namespace kiln

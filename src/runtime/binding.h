@@ -1,0 +1,47 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "engines/engine.h"
+#include "runtime/memory_plan.h"
+#include "runtime/schedule.h"
+
+namespace kiln {
+
+/// A segment for one set of input shapes: kernels chosen, tensors placed. Immutable, so that runs
+/// can share it.
+struct Binding {
+  struct Call {
+    const Step* step;
+    Kernel kernel;
+    /// The step's inputs, then its outputs.
+    std::vector<Address> operands;
+    Address scratch;
+  };
+  struct Output {
+    DType dtype;
+    Shape shape;
+    /// It is copied to its own region at the end, unless it was made there.
+    Address address;
+  };
+
+  std::vector<Call> calls;
+  std::vector<Output> outputs;
+  /// The results of the shape arithmetic, which addresses point into.
+  std::vector<Tensor> held;
+  size_t arena_bytes = 0;
+  size_t peak_live_bytes = 0;
+};
+
+struct BindTarget {
+  Engine engine = Engine::kCpu;
+  int threads = 1;
+};
+
+/// `inputs` are the segment's. Only those that decide shapes need data. Throws an `Error` that
+/// names the step whose shape rule refuses.
+Binding Bind(const Plan& plan, const Program& program, const Schedule& schedule,
+             const Stage& segment, std::span<const Tensor> inputs, const BindTarget& target);
+
+}  // namespace kiln

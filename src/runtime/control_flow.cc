@@ -1,0 +1,95 @@
+#include "runtime/control_flow.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "ops/control_flow.h"
+#include "ops/elements.h"
+
+namespace kiln {
+namespace {
+
+void RunBody(Executor& executor, const Plan& plan, size_t index, std::span<const Datum> arguments,
+             std::span<Datum> results) {
+  const Program& body = plan.programs[index];
+  std::vector<Datum>& slots = executor.slots(index);
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (body.slots[body.outputs[i]].weight < 0) slots[body.outputs[i]] = results[i];
+  }
+  for (size_t i = 0; i < body.inputs.size(); ++i) slots[body.inputs[i]] = arguments[i];
+  executor.Run(index);
+  for (size_t i = 0; i < results.size(); ++i) results[i] = slots[body.outputs[i]];
+  executor.Clear(index);
+}
+
+bool IsTrue(const Datum& condition) { return ReadScalar<int64_t>(condition.tensor()) != 0; }
+
+/// One value of each trip, stacked along a new first axis.
+class Stack {
+ public:
+  /// With no trip, the item's shape is what `info` knows of it.
+  explicit Stack(const PortInfo& info) : dtype_(info.dtype) {
+    for (const AxisInfo& axis : info.axes) item_.push_back(std::max<int64_t>(axis.size, 0));
+  }
+
+  void Push(const Tensor& item) {
+    if (count_++ == 0) item_ = item.shape();
+    if (item.dtype() != dtype_ || item.shape() != item_) {
+      Fail("cannot stack {} on {}{}: all trips must give one shape", item, dtype_, item_);
+    }
+    bytes_.insert(bytes_.end(), item.data<std::byte>(), item.data<std::byte>() + item.bytes());
+  }
+
+  Tensor Finish() const {
+    Shape shape = {count_};
+    for (const int64_t length : item_) shape.push_back(length);
+    const Tensor stacked(dtype_, shape);
+    std::ranges::copy(bytes_, stacked.data<std::byte>());
+    return stacked;
+  }
+
+ private:
+  DType dtype_;
+  Shape item_;
+  int64_t count_ = 0;
+  std::vector<std::byte> bytes_;
+};
+
+}  // namespace
+
+void RunIf(Executor& executor, const Plan& plan, const Step& step, std::span<const Datum> inputs,
+           std::span<Datum> outputs) {
+  const bool takes_first = IsTrue(inputs[0]);
+  const size_t skipped = takes_first ? 0 : plan.programs[step.programs[0]].inputs.size();
+  RunBody(executor, plan, step.programs[takes_first ? 0 : 1], inputs.subspan(1 + skipped), outputs);
+}
+
+void RunLoop(Executor& executor, const Plan& plan, const Step& step, std::span<const Datum> inputs,
+             std::span<Datum> outputs) {
+  const size_t carried = step.operation.As<Loop>()->carried;
+  const Program& body = plan.programs[step.programs[0]];
+  const int64_t trips = inputs[0].is_nothing() ? std::numeric_limits<int64_t>::max()
+                                               : ReadScalar<int64_t>(inputs[0].tensor());
+  const bool has_condition = !inputs[1].is_nothing();
+  std::vector<Stack> stacks;
+  for (size_t i = carried; i < outputs.size(); ++i)
+    stacks.emplace_back(body.slots[body.outputs[1 + i]].info);
+
+  std::vector<Datum> arguments(inputs.begin(), inputs.end());
+  std::vector<Datum> results(body.outputs.size());
+  arguments[1] = MakeTensor<int64_t>(DType::kBool, {}, {1});
+  bool goes_on = !has_condition || IsTrue(inputs[1]);
+  for (int64_t trip = 0; trip < trips && goes_on; ++trip) {
+    arguments[0] = MakeTensor<int64_t>(DType::kInt64, {}, {trip});
+    // The last trip's results are this one's inputs, so none may be filled again.
+    std::ranges::fill(results, Datum());
+    RunBody(executor, plan, step.programs[0], arguments, results);
+    goes_on = !has_condition || IsTrue(results[0]);
+    std::copy_n(results.begin() + 1, carried, arguments.begin() + 2);
+    for (size_t i = 0; i < stacks.size(); ++i) stacks[i].Push(results[1 + carried + i].tensor());
+  }
+  std::copy_n(arguments.begin() + 2, carried, outputs.begin());
+  for (size_t i = 0; i < stacks.size(); ++i) outputs[carried + i] = stacks[i].Finish();
+}
+
+}  // namespace kiln

@@ -1,0 +1,199 @@
+#include "runtime/executor.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/cpu.h"
+#include "base/memory.h"
+#include "ops/control_flow.h"
+#include "runtime/control_flow.h"
+
+namespace kiln {
+namespace {
+
+void AppendToKey(const Tensor& tensor, bool with_contents, std::string& key) {
+  key += static_cast<char>(tensor.dtype());
+  key += static_cast<char>(tensor.shape().size());
+  key += AsText(std::as_bytes(std::span(tensor.shape().begin(), tensor.shape().size())));
+  if (with_contents && tensor.elements() > 0) key.append(tensor.data<char>(), tensor.bytes());
+}
+
+/// The plan says what kind of value it is; the datum may know more.
+Type TypeOf(const Datum& datum, const PortInfo& info) {
+  Type type = datum.is_tensor() ? Type::Of(datum.tensor().dtype(), datum.tensor().shape())
+                                : Type::Unranked(info.dtype);
+  type.is_sequence = datum.is_nothing() ? info.is_sequence : datum.is_sequence();
+  type.is_optional = info.is_optional || datum.is_nothing();
+  return type;
+}
+
+}  // namespace
+
+SharedState::SharedState(Model shared_model, int threads, Engine chosen_engine)
+    : model(std::move(shared_model)), engine(chosen_engine), pool(threads) {
+  for (const Schedule& schedule : model.impl().schedules)
+    caches.emplace_back(schedule.stages.size());
+}
+
+Executor::Executor(SharedState& shared) : shared_(shared) {
+  for (const Program& program : plan().programs) {
+    auto& values = slots_.emplace_back();
+    for (const Slot& slot : program.slots) {
+      const Tensor weight = slot.weight >= 0 ? plan().weights[slot.weight] : Tensor();
+      values.emplace_back(Tensor::Wrap(weight.dtype(), weight.shape(), weight.data()));
+    }
+  }
+}
+
+void Executor::Run(size_t program) {
+  const std::vector<Stage>& stages = shared_.model.impl().schedules[program].stages;
+  for (size_t index = 0; index < stages.size(); ++index) {
+    if (stages[index].is_dynamic) {
+      const Step& step = plan().programs[program].steps[stages[index].begin];
+      WithContext([&] { return Describe(step); }, [&] { RunDynamicStep(program, step); });
+    } else {
+      RunSegment(program, index);
+    }
+    for (const SlotId slot : stages[index].releases) slots_[program][slot] = {};
+  }
+}
+
+void Executor::Clear(size_t program) {
+  const Program& source = plan().programs[program];
+  for (const auto* list : {&source.inputs, &source.outputs}) {
+    for (const SlotId slot : *list) {
+      if (source.slots[slot].weight < 0) slots_[program][slot] = {};
+    }
+  }
+}
+
+void Executor::EndRun(bool failed) {
+  Clear(0);
+  texts_.clear();
+  profile = nullptr;
+  for (size_t program = 0; failed && program < slots_.size(); ++program) {
+    for (size_t slot = 0; slot < slots_[program].size(); ++slot) {
+      if (plan().programs[program].slots[slot].weight < 0) slots_[program][slot] = {};
+    }
+  }
+}
+
+std::shared_ptr<const Binding> Executor::FindBinding(size_t program, size_t stage) {
+  const Schedule& schedule = shared_.model.impl().schedules[program];
+  const Stage& segment = schedule.stages[stage];
+  key_.clear();
+  for (const auto& [slot, decides_shapes] : segment.inputs) {
+    AppendToKey(slots_[program][slot].tensor(), decides_shapes, key_);
+  }
+  BindingCache& cache = shared_.caches[program][stage];
+  if (auto binding = cache.Find(key_)) return binding;
+
+  const auto start = Profile::Clock::now();
+  std::vector<Tensor> inputs;
+  for (const Stage::Input& input : segment.inputs)
+    inputs.push_back(slots_[program][input.slot].tensor());
+  auto binding =
+      std::make_shared<const Binding>(Bind(plan(), plan().programs[program], schedule, segment,
+                                           inputs, {shared_.engine, shared_.pool.size()}));
+  cache.Insert(key_, binding);
+  if (profile != nullptr) profile->bind_time += Profile::Clock::now() - start;
+  return binding;
+}
+
+void Executor::RunSegment(size_t program, size_t stage) {
+  const Stage& segment = shared_.model.impl().schedules[program].stages[stage];
+  const auto binding = FindBinding(program, stage);
+  if (arena_ == nullptr || binding->arena_bytes > arena_bytes_) {
+    // A cache that grows each step would otherwise fault in a new arena each step. Pages that are
+    // never touched cost nothing.
+    const size_t bytes = std::max(binding->arena_bytes, arena_bytes_ + arena_bytes_ / 2);
+    arena_.reset();
+    arena_ = AllocatePages(bytes);
+    arena_bytes_ = bytes;
+  }
+
+  const auto add_region = [&](const void* start) {
+    regions_.push_back(reinterpret_cast<uintptr_t>(start));
+  };
+  regions_.assign(1, 0);
+  add_region(arena_.get());
+  for (const Stage::Input& input : segment.inputs)
+    add_region(slots_[program][input.slot].tensor().data());
+  for (size_t i = 0; i < segment.outputs.size(); ++i) {
+    const Binding::Output& output = binding->outputs[i];
+    Datum& slot = slots_[program][segment.outputs[i]];
+    const bool fits = slot.is_tensor() && slot.tensor().dtype() == output.dtype &&
+                      slot.tensor().shape() == output.shape;
+    if (!fits) slot = Tensor(output.dtype, output.shape);
+    add_region(slot.tensor().data());
+  }
+
+  RunCalls(*binding);
+  for (size_t i = 0; i < segment.outputs.size(); ++i) {
+    const Tensor& output = slots_[program][segment.outputs[i]].tensor();
+    const std::byte* made = Resolve(binding->outputs[i].address);
+    if (made != output.data() && output.elements() > 0)
+      std::memcpy(output.data(), made, output.bytes());
+  }
+  if (profile != nullptr && binding->arena_bytes >= profile->memory.arena_bytes) {
+    profile->memory = {binding->arena_bytes, binding->peak_live_bytes};
+  }
+}
+
+std::byte* Executor::Resolve(Address address) const {
+  return reinterpret_cast<std::byte*>(regions_[address.region] + address.offset);
+}
+
+void Executor::RunCalls(const Binding& binding) {
+  for (const Binding::Call& call : binding.calls) {
+    pointers_.clear();
+    for (const Address address : call.operands) pointers_.push_back(Resolve(address));
+    const std::span<void* const> operands = pointers_;
+    const size_t inputs = call.step->inputs.size();
+    const KernelArgs args{operands.first(inputs), operands.subspan(inputs), Resolve(call.scratch),
+                          shared_.pool};
+    std::optional<ScopedFlushDenormals> flush;
+    if (call.kernel.flushes_denormals) flush.emplace();
+    const auto start = profile != nullptr ? Profile::Clock::now() : Profile::Clock::time_point();
+    WithContext([&] { return Describe(*call.step); }, [&] { call.kernel.run(args); });
+    if (profile != nullptr) {
+      profile->events.push_back(
+          {call.step, call.kernel.name, call.kernel.flops, start, Profile::Clock::now()});
+    }
+  }
+}
+
+void Executor::RunDynamicStep(size_t program, const Step& step) {
+  std::vector<Datum>& values = slots_[program];
+  std::vector<Datum> inputs;
+  for (const SlotId slot : step.inputs) inputs.push_back(slot == kNoSlot ? Datum() : values[slot]);
+  std::vector<Datum> outputs;
+  for (const SlotId slot : step.outputs) outputs.push_back(values[slot]);
+
+  if (step.operation.As<If>()) {
+    RunIf(*this, plan(), step, inputs, outputs);
+  } else if (step.operation.As<Loop>()) {
+    RunLoop(*this, plan(), step, inputs, outputs);
+  } else {
+    const auto start = Profile::Clock::now();
+    Types types(inputs.size());
+    std::vector<Operand> operands(inputs.size());
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (step.inputs[i] == kNoSlot) continue;
+      types[i] = TypeOf(inputs[i], plan().programs[program].slots[step.inputs[i]].info);
+      operands[i] = {&types[i], inputs[i].is_tensor() ? &inputs[i].tensor() : nullptr};
+    }
+    const Types results = step.operation.Infer(Operands(operands));
+    RequireResultCount(step, results.size());
+    std::ranges::fill(outputs, Datum());
+    step.operation.Evaluate(Evaluation(inputs, outputs));
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if (results[i].dtype == DType::kString) texts_.push_back(outputs[i]);
+    }
+    if (profile != nullptr)
+      profile->events.push_back({&step, kReferenceKernel, 0, start, Profile::Clock::now()});
+  }
+  for (size_t i = 0; i < outputs.size(); ++i) values[step.outputs[i]] = std::move(outputs[i]);
+}
+
+}  // namespace kiln

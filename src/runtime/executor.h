@@ -1,0 +1,64 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runtime/binding_cache.h"
+#include "runtime/inspection.h"
+#include "runtime/model_impl.h"
+
+namespace kiln {
+
+/// What the runs of one session share.
+struct SharedState {
+  SharedState(Model shared_model, int threads, Engine chosen_engine);
+
+  Model model;
+  Engine engine;
+  ThreadPool pool;
+  /// By program and stage.
+  std::vector<std::vector<BindingCache>> caches;
+};
+
+/// Does one run at a time, and keeps its memory from run to run.
+class Executor {
+ public:
+  explicit Executor(SharedState& shared);
+
+  /// The values of a program, by slot. Before `Run`, set its inputs. A tensor that lies in an
+  /// output slot by then is filled in place if it has the right type and shape.
+  std::vector<Datum>& slots(size_t program) { return slots_[program]; }
+  /// Leaves the results in the program's output slots.
+  void Run(size_t program);
+  /// Lets go of the program's inputs and outputs.
+  void Clear(size_t program);
+  /// Lets go of all that a run still holds. `failed` if it did not reach its end.
+  void EndRun(bool failed);
+
+  /// Where to record the steps, or null.
+  Profile* profile = nullptr;
+
+ private:
+  const Plan& plan() const { return shared_.model.impl().plan; }
+  std::shared_ptr<const Binding> FindBinding(size_t program, size_t stage);
+  void RunSegment(size_t program, size_t stage);
+  void RunCalls(const Binding& binding);
+  void RunDynamicStep(size_t program, const Step& step);
+  std::byte* Resolve(Address address) const;
+
+  SharedState& shared_;
+  std::vector<std::vector<Datum>> slots_;
+  /// Only one segment is running at any time, so all share one arena.
+  std::shared_ptr<std::byte> arena_;
+  size_t arena_bytes_ = 0;
+  /// Moving strings moves only their views, so the text of new ones stays until the run ends.
+  std::vector<Datum> texts_;
+  // Kept so that a run need not allocate them.
+  std::string key_;
+  std::vector<uintptr_t> regions_;
+  std::vector<void*> pointers_;
+};
+
+}  // namespace kiln

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "engines/engine.h"
+#include "kiln/runtime.h"
+#include "model/plan.h"
+
+// Looking inside models and runs, for our own tools and tests.
+namespace kiln {
+
+const Plan& PlanOf(const Model& model);
+
+Session MakeSession(Model model, const SessionOptions& options, Engine engine);
+
+struct MemoryUse {
+  size_t arena_bytes = 0;
+  size_t peak_live_bytes = 0;
+};
+
+/// Unset if it depends on the shapes or the data of a run.
+std::optional<MemoryUse> FixedMemoryUse(const Model& model, int threads);
+
+struct Profile {
+  using Clock = std::chrono::steady_clock;
+  struct Event {
+    const Step* step;
+    /// `kReferenceKernel` for a step that has no tuned one.
+    std::string_view kernel;
+    double flops;
+    Clock::time_point start;
+    Clock::time_point end;
+  };
+
+  /// Each step that ran, in order. If and Loop show as the steps of their bodies.
+  std::vector<Event> events;
+  /// Of the largest segment.
+  MemoryUse memory;
+  /// The time spent binding to shapes that were not in the cache.
+  Clock::duration bind_time{};
+};
+
+/// `Session::Run`, with each step timed.
+Profile RunProfiled(const Session& session, std::span<const Datum> inputs,
+                    std::span<Datum> outputs);
+
+}  // namespace kiln

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "engines/kernel.h"
+#include "runtime/arena_layout.h"
+
+namespace kiln {
+
+/// Where a tensor lies, in terms that hold for every run of a binding.
+struct Address {
+  /// The regions of a run are these two, then the segment's inputs, then its outputs.
+  static constexpr uint32_t kAbsolute = 0;
+  static constexpr uint32_t kArena = 1;
+  static constexpr uint32_t kFirstInput = 2;
+
+  uint32_t region = kAbsolute;
+  /// In the absolute region, the pointer itself.
+  uintptr_t offset = 0;
+};
+
+/// Gives the tensors of one segment their addresses. Views take no memory, results overwrite inputs
+/// that die, the parts of a concatenation are made in place, and outputs are made where the caller
+/// wants them. The rest shares one arena.
+class MemoryPlan {
+ public:
+  using TensorId = uint32_t;
+
+  /// A tensor that lies elsewhere, and is never written.
+  TensorId AddExternal(Address address, size_t bytes);
+  /// Steps come in the order of running. An input that is left out is unset.
+  std::vector<TensorId> AddStep(const Kernel& kernel,
+                                const std::vector<std::optional<TensorId>>& inputs,
+                                std::span<const Tensor> outputs);
+  /// After the last step: asks for `tensor` to lie in `region`. That may not be possible, but the
+  /// tensor is then still whole at the end.
+  void AddOutput(TensorId tensor, uint32_t region);
+  /// After the last output.
+  void Finish();
+
+  Address AddressOf(TensorId tensor) const;
+  Address ScratchOf(size_t step) const { return AddressOf(steps_[step].scratch); }
+  size_t arena_bytes() const { return layout_.bytes; }
+  size_t peak_live_bytes() const { return layout_.peak_live_bytes; }
+
+ private:
+  /// A tensor owns a block of memory, or lies inside the tensor `home`.
+  struct Block {
+    Lifetime life;
+    TensorId home;
+    size_t offset = 0;
+    /// Only for an owner. Until `Finish`, unset means that it goes to the arena.
+    std::optional<Address> address;
+  };
+  struct StepUse {
+    std::vector<std::optional<TensorId>> inputs;
+    TensorId result;
+    TensorId scratch;
+    uint32_t may_overwrite;
+    std::vector<size_t> input_offsets;
+  };
+
+  TensorId AddBlock(size_t bytes);
+  TensorId OwnerOf(TensorId tensor) const;
+  /// Whether `tensor` is all of a block that is still free to move.
+  bool FillsMovableBlock(TensorId tensor) const;
+  void MoveInto(TensorId owner, TensorId home, size_t offset);
+  void OverwriteDyingInput(size_t step);
+  void PlaceInputsInResult(const StepUse& step);
+
+  std::vector<Block> blocks_;
+  std::vector<StepUse> steps_;
+  std::vector<std::pair<TensorId, uint32_t>> outputs_;
+  ArenaLayout layout_;
+};
+
+}  // namespace kiln

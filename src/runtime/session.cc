@@ -1,0 +1,152 @@
+#include <algorithm>
+#include <cstring>
+#include <mutex>
+
+#include "runtime/arguments.h"
+#include "runtime/executor.h"
+
+namespace kiln {
+namespace {
+
+Tensor Borrowed(const Tensor& tensor) {
+  return Tensor::Wrap(tensor.dtype(), tensor.shape(), tensor.data());
+}
+
+template <typename Function>
+Datum MapTensors(const Datum& datum, Function function) {
+  if (!datum.is_sequence()) return datum.is_tensor() ? function(datum.tensor()) : Datum();
+  std::vector<Tensor> items;
+  for (const Tensor& item : datum.sequence()) items.push_back(function(item));
+  return Datum(std::move(items));
+}
+
+/// The text of strings cannot live in a caller's buffer.
+bool IsBuffer(const Datum& output) {
+  return output.is_tensor() && output.tensor().dtype() != DType::kString;
+}
+
+/// Hands `result` to the caller, so that it shares memory with no input, weight or `earlier`
+/// output. The caller's memory and the weights are only borrowed during a run, which is how they
+/// are told.
+void Deliver(const Datum& result, std::span<const Datum> earlier, Datum& output) {
+  if (IsBuffer(output) && result.is_tensor()) {
+    const Tensor& from = result.tensor();
+    const Tensor& to = output.tensor();
+    if (from.dtype() != to.dtype() || from.shape() != to.shape()) {
+      Fail("expected a buffer of {}, found {}", from, to);
+    }
+    if (from.data() != to.data() && from.elements() > 0)
+      std::memcpy(to.data(), from.data(), to.bytes());
+    return;
+  }
+  const auto is_same = [&](const Datum& other) {
+    return other.is_tensor() && other.tensor().data() == result.tensor().data();
+  };
+  const bool is_own = result.is_tensor() && result.tensor().owns_data() && IsBuffer(result) &&
+                      std::ranges::none_of(earlier, is_same);
+  output = is_own ? result : MapTensors(result, std::mem_fn(&Tensor::Clone));
+}
+
+}  // namespace
+
+class Session::Impl {
+ public:
+  Impl(Model model, int threads)
+      : shared(std::move(model), threads, Engine::kCpu), check_(shared.model.impl().plan) {}
+
+  void Run(std::span<const Datum> inputs, std::span<Datum> outputs, Profile* profile) {
+    check_(inputs, outputs);
+    std::unique_ptr<Executor> executor = Lease();
+    executor->profile = profile;
+    try {
+      RunOn(*executor, inputs, outputs);
+    } catch (...) {
+      Return(std::move(executor), /*failed=*/true);
+      throw;
+    }
+    Return(std::move(executor), /*failed=*/false);
+  }
+
+  SharedState shared;
+
+ private:
+  void RunOn(Executor& executor, std::span<const Datum> inputs, std::span<Datum> outputs) const {
+    const Plan& plan = shared.model.impl().plan;
+    const Program& main = plan.programs[0];
+    std::vector<Datum>& slots = executor.slots(0);
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const SlotId slot = main.outputs[i];
+      if (IsBuffer(outputs[i]) && main.slots[slot].weight < 0)
+        slots[slot] = Borrowed(outputs[i].tensor());
+    }
+    for (size_t i = 0; i < inputs.size(); ++i)
+      slots[main.inputs[i]] = MapTensors(inputs[i], Borrowed);
+    executor.Run(0);
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      WithContext([&] { return "output " + Quoted(plan.output_names[i]); },
+                  [&] { Deliver(slots[main.outputs[i]], outputs.first(i), outputs[i]); });
+    }
+  }
+
+  std::unique_ptr<Executor> Lease() {
+    const std::scoped_lock lock(mutex_);
+    if (idle_.empty()) return std::make_unique<Executor>(shared);
+    auto executor = std::move(idle_.back());
+    idle_.pop_back();
+    return executor;
+  }
+
+  void Return(std::unique_ptr<Executor> executor, bool failed) {
+    executor->EndRun(failed);
+    const std::scoped_lock lock(mutex_);
+    idle_.push_back(std::move(executor));
+  }
+
+  ArgumentCheck check_;
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<Executor>> idle_;
+};
+
+Session::Session(Model model, const SessionOptions& options)
+    : impl_(std::make_unique<Impl>(std::move(model), options.threads)) {}
+Session::Session(Session&&) noexcept = default;
+Session& Session::operator=(Session&&) noexcept = default;
+Session::~Session() = default;
+
+const Model& Session::model() const { return impl_->shared.model; }
+
+void Session::Run(std::span<const Datum> inputs, std::span<Datum> outputs) const {
+  impl_->Run(inputs, outputs, nullptr);
+}
+
+std::vector<Datum> Session::Run(const std::map<std::string, Datum>& inputs) const {
+  const std::vector<PortInfo>& ports = model().inputs();
+  std::vector<Datum> ordered(ports.size());
+  for (const auto& [name, datum] : inputs) {
+    const auto port = std::ranges::find(ports, name, &PortInfo::name);
+    if (port == ports.end()) {
+      std::vector<std::string> names;
+      for (const PortInfo& known : ports) names.push_back(Quoted(known.name));
+      Fail("the model has no input {}; its inputs are: {}", Quoted(name), Join(names));
+    }
+    ordered[port - ports.begin()] = datum;
+  }
+  std::vector<Datum> outputs(model().outputs().size());
+  Run(ordered, outputs);
+  return outputs;
+}
+
+Session MakeSession(Model model, const SessionOptions& options, Engine engine) {
+  Session session(std::move(model), options);
+  session.impl().shared.engine = engine;
+  return session;
+}
+
+Profile RunProfiled(const Session& session, std::span<const Datum> inputs,
+                    std::span<Datum> outputs) {
+  Profile profile;
+  session.impl().Run(inputs, outputs, &profile);
+  return profile;
+}
+
+}  // namespace kiln

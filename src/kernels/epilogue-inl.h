@@ -18,14 +18,28 @@ namespace kiln::kernels::HWY_NAMESPACE {
 /// Where the tiles of one result go. Rows of a tile are `stride` floats apart.
 class TileWriter {
  public:
-  TileWriter(const Epilogue& epilogue, float* out, int64_t stride)
+  /// If it `accumulates`, `out` holds the first part of the sums.
+  TileWriter(const Epilogue& epilogue, float* out, int64_t stride, bool accumulates = false)
       : out_(out),
         stride_(stride),
+        earlier_(accumulates ? out : nullptr),
         bias_(epilogue.bias),
         before_(epilogue.residual_last ? nullptr : epilogue.residual),
         after_(epilogue.residual_last ? epilogue.residual : nullptr),
+        fetched_(epilogue.residual ? epilogue.residual : earlier_),
         activation_(epilogue.activation) {
     if (activation_.fn == UnaryFn::kRelu) activation_ = {UnaryFn::kClip, 0, kInfinity};
+  }
+
+  /// Starts fetching what `Write` will read, to hide that behind the tile's product.
+  template <int kRows, int kVectors>
+  HWY_INLINE void Prefetch(int64_t offset) const {
+    if (!fetched_) return;
+    KILN_UNROLL for (int r = 0; r < kRows; ++r) {
+      KILN_UNROLL for (int i = 0; i < kVectors * kLanes; i += kPanelWidth) {
+        __builtin_prefetch(fetched_ + offset + r * stride_ + i);
+      }
+    }
   }
 
   /// Stores the first `rows` x `columns` of `sums` at `offset`, where the result has `column`.
@@ -39,6 +53,7 @@ class TileWriter {
       WriteRagged(spilled, kWidth, offset, column, rows, columns);
       return;
     }
+    if (earlier_) Add(sums, earlier_ + offset, stride_, rows);
     if (bias_) Add(sums, bias_ + column, 0, kRows);
     if (before_) Add(sums, before_ + offset, stride_, rows);
     if (activation_.fn == UnaryFn::kClip) {
@@ -81,6 +96,7 @@ class TileWriter {
     for (int64_t r = 0; r < rows; ++r) {
       ForEachVector(columns, [&](int64_t i, auto part) KILN_INLINE_LAMBDA {
         Floats sum = LoadFloats(sums + r * width + i);
+        if (earlier_) sum = hn::Add(sum, part.Load(earlier_ + offset + r * stride_ + i));
         if (bias_) sum = hn::Add(sum, part.Load(bias_ + column + i));
         if (before_) sum = hn::Add(sum, part.Load(before_ + offset + r * stride_ + i));
         StoreFloats(sum, sums + r * width + i);
@@ -98,9 +114,11 @@ class TileWriter {
 
   float* out_;
   int64_t stride_;
+  const float* earlier_;
   const float* bias_;
   const float* before_;  ///< The residual, if it is added before the activation.
   const float* after_;
+  const float* fetched_;
   Activation activation_;
 };
 

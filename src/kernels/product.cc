@@ -34,75 +34,79 @@ struct Strip {
   const Product& product;
   const TileWriter& writer;
   Pass pass;
-  bool resumes;  ///< The result holds the sums of earlier passes.
+  Panels b;  ///< From the pass's first row and the strip's first column on.
   int64_t column;
   int64_t columns;
   Lookahead ahead;
 };
 
+// Both kernels multiply `tiles` tiles from `row` down. They copy what they need into variables,
+// which the stores of a tile cannot alias.
+
 template <int kRows, int kVectors>
-struct StripKernel {
-  /// Multiplies `tiles` tiles from `row` down.
+struct PlainKernel {
   static void Run(Strip& strip, int64_t row, int64_t tiles) {
-    const Product& p = strip.product;
-    const Panels b = p.b.From(strip.pass.first_piece * p.depth + strip.pass.begin, strip.column);
+    const Panels b = strip.b;
+    const int64_t depth = strip.pass.depth;
+    const int64_t a_stride = strip.product.a_stride;
+    const int64_t c_stride = strip.product.c_stride;
+    const float* next = strip.product.a + row * a_stride + strip.pass.begin;
     Lookahead ahead = strip.ahead;
-    for (; tiles > 0; --tiles, row += kRows) {
-      const int64_t offset = row * p.c_stride + strip.column;
+    for (int64_t at = row * c_stride + strip.column; tiles > 0; --tiles, at += kRows * c_stride) {
+      strip.writer.Prefetch<kRows, kVectors>(at);
       Tile<kRows, kVectors> sums;
-      Start(sums, strip, offset);
-      for (int64_t piece = 0; piece < strip.pass.pieces; ++piece) {
+      ClearTile(sums);
+      const float* a[kRows];
+      KILN_UNROLL for (int r = 0; r < kRows; ++r, next += a_stride) a[r] = next;
+      MultiplyTile(sums, a, b, depth, ahead);
+      strip.writer.Write(sums, at, strip.column, kRows, strip.columns);
+    }
+    strip.ahead = ahead;
+  }
+};
+
+template <int kRows, int kVectors>
+struct GatheredKernel {
+  static void Run(Strip& strip, int64_t row, int64_t tiles) {
+    const GatheredRows rows = strip.product.gathered;
+    const Pass pass = strip.pass;
+    const int64_t c_stride = strip.product.c_stride;
+    const int64_t offset = rows.offset + pass.begin;
+    const float* const* table = rows.table + row * rows.pieces + pass.first_piece;
+    Lookahead ahead = strip.ahead;
+    for (int64_t at = row * c_stride + strip.column; tiles > 0; --tiles, at += kRows * c_stride) {
+      strip.writer.Prefetch<kRows, kVectors>(at);
+      Tile<kRows, kVectors> sums;
+      ClearTile(sums);
+      Panels b = strip.b;
+      for (int64_t piece = 0; piece < pass.pieces; ++piece, b.data += pass.depth * kPanelWidth) {
         const float* a[kRows];
-        if (!FindRows(a, p, row, strip.pass.first_piece + piece, strip.pass.begin)) continue;
-        MultiplyTile(sums, a, b.From(piece * p.depth, 0), strip.pass.depth, ahead);
+        KILN_UNROLL for (int r = 0; r < kRows; ++r) a[r] = table[r * rows.pieces + piece];
+        if (AllAre(a, rows.zeros)) continue;
+        KILN_UNROLL for (int r = 0; r < kRows; ++r) a[r] += offset;
+        MultiplyTile(sums, a, b, pass.depth, ahead);
       }
-      strip.writer.Write(sums, offset, strip.column, kRows, strip.columns);
+      strip.writer.Write(sums, at, strip.column, kRows, strip.columns);
+      table += kRows * rows.pieces;
     }
     strip.ahead = ahead;
   }
 
-  static HWY_INLINE void Start(Tile<kRows, kVectors>& sums, const Strip& strip, int64_t offset) {
-    const Product& p = strip.product;
-    if (strip.resumes) {
-      const PartVector last{strip.columns - (kVectors - 1) * kLanes};
-      KILN_UNROLL for (int r = 0; r < kRows; ++r) {
-        KILN_UNROLL for (int v = 0; v < kVectors; ++v) {
-          const float* from = p.c + offset + r * p.c_stride + v * kLanes;
-          sums[r][v] = v == kVectors - 1 ? last.Load(from) : LoadFloats(from);
-        }
-      }
-    } else {
-      ClearTile(sums);
-      PrefetchTile(p.c + offset, p.c_stride);
-    }
-    if (p.epilogue.residual) PrefetchTile(p.epilogue.residual + offset, p.c_stride);
-  }
-
-  static HWY_INLINE void PrefetchTile(const float* tile, int64_t stride) {
+  static HWY_INLINE bool AllAre(const float* const (&a)[kRows], const float* padding) {
     KILN_UNROLL for (int r = 0; r < kRows; ++r) {
-      KILN_UNROLL for (int i = 0; i < kVectors * kLanes; i += kLineFloats) {
-        __builtin_prefetch(tile + r * stride + i);
-      }
+      if (a[r] != padding) return false;
     }
-  }
-
-  /// Returns false if the piece is padding in every row.
-  static HWY_INLINE bool FindRows(const float* (&a)[kRows], const Product& p, int64_t row,
-                                  int64_t piece, int64_t begin) {
-    const GatheredRows& gathered = p.gathered;
-    if (!gathered.table) {
-      KILN_UNROLL for (int r = 0; r < kRows; ++r) a[r] = p.a + (row + r) * p.a_stride + begin;
-      return true;
-    }
-    bool any = false;
-    KILN_UNROLL for (int r = 0; r < kRows; ++r) {
-      const float* start = gathered.table[(row + r) * gathered.pieces + piece];
-      any = any || start != gathered.zeros;
-      a[r] = start + gathered.offset + begin;
-    }
-    return any;
+    return true;
   }
 };
+
+void MultiplyStrip(Strip& strip, int64_t row, int64_t height, int64_t tiles) {
+  if (tiles == 0) return;
+  const auto kernel = strip.product.gathered.table
+                          ? SelectTile<GatheredKernel>(height, strip.columns)
+                          : SelectTile<PlainKernel>(height, strip.columns);
+  kernel(strip, row, tiles);
+}
 
 /// Cuts the summed axis into passes of about equal depth.
 class Passes {
@@ -137,29 +141,25 @@ class Passes {
 void MultiplyRows(const Product& p, const Passes& passes, int64_t row, int64_t rows) {
   const RowTiles tiles(rows);
   const int64_t width = TileVectors(rows) * kLanes;
-  const TileWriter final_writer(p.epilogue, p.c, p.c_stride);
-  const TileWriter partial_writer({}, p.c, p.c_stride);
   const Lookahead pace(p.b, tiles.count);
-  bool resumes = false;
-  for (Pass pass = passes.First(), next; pass.pieces > 0; pass = next, resumes = true) {
+  for (Pass pass = passes.First(), next; pass.pieces > 0; pass = next) {
     next = passes.After(pass);
     const bool last = next.pieces == 0;
     const int64_t k = pass.first_piece * p.depth + pass.begin;
-    Strip strip{p, last ? final_writer : partial_writer, pass, resumes, 0, 0, pace};
-    for (; strip.column < p.columns; strip.column += width) {
-      strip.columns = std::min(width, p.columns - strip.column);
-      // Past the last strip lie the weights of the next task or, as they are stored in order of
-      // use, of the next layer. A lone tile reads each weight once, and looks just a little ahead.
-      const Panels ahead = tiles.count == 1 ? p.b.From(k + kNearRows, strip.column)
-                           : strip.column + width < p.columns ? p.b.From(k, strip.column + width)
-                           : last ? p.b.From(0, RoundUp(p.columns, kPanelWidth))
-                                  : p.b.From(k + pass.pieces * pass.depth, 0);
+    const TileWriter writer(last ? p.epilogue : Epilogue(), p.c, p.c_stride, k > 0);
+    // Past the last strip lie the weights of the next task or, as they are stored in order of use,
+    // of the next layer.
+    const Panels after_pass = last ? p.b.From(0, RoundUp(p.columns, kPanelWidth))
+                                   : p.b.From(k + pass.pieces * pass.depth, 0);
+    for (int64_t column = 0; column < p.columns; column += width) {
+      Strip strip{
+          p, writer, pass, p.b.From(k, column), column, std::min(width, p.columns - column), pace};
+      const Panels ahead = tiles.count == 1             ? p.b.From(k + kNearRows, column)
+                           : column + width < p.columns ? p.b.From(k, column + width)
+                                                        : after_pass;
       strip.ahead.next = reinterpret_cast<const char*>(ahead.data);
-      if (tiles.tall > 0) {
-        SelectTile<StripKernel>(tiles.height + 1, strip.columns)(strip, row, tiles.tall);
-      }
-      SelectTile<StripKernel>(tiles.height, strip.columns)(strip, row + tiles.tall_rows(),
-                                                           tiles.count - tiles.tall);
+      MultiplyStrip(strip, row, tiles.height + 1, tiles.tall);
+      MultiplyStrip(strip, row + tiles.tall_rows(), tiles.height, tiles.count - tiles.tall);
     }
   }
 }

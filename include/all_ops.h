@@ -1,0 +1,3 @@
+#pragma once
+
+#include "op_proto/built-in/inc/all_ops.h"

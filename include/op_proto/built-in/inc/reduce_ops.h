@@ -1,0 +1,93 @@
+#pragma once
+
+#include "op_proto/built-in/inc/built_in.h"
+
+namespace ge {
+
+// clang-format off
+
+// Empty `axes` change nothing.
+REG_OP(ReduceSum)
+    .INPUT(x, TensorType::ALL())
+    .INPUT(axes, TensorType::IndexNumberType())
+    .OUTPUT(y, TensorType::ALL())
+    .ATTR(keep_dims, Bool, false)
+    .KILN_BUILT_IN(ReduceSum)
+
+REG_OP(ReduceMean)
+    .INPUT(x, TensorType::ALL())
+    .INPUT(axes, TensorType::IndexNumberType())
+    .OUTPUT(y, TensorType::ALL())
+    .ATTR(keep_dims, Bool, false)
+    .KILN_BUILT_IN(ReduceMean)
+
+REG_OP(ReduceMax)
+    .INPUT(x, TensorType::ALL())
+    .INPUT(axes, TensorType::IndexNumberType())
+    .OUTPUT(y, TensorType::ALL())
+    .ATTR(keep_dims, Bool, false)
+    .KILN_BUILT_IN(ReduceMax)
+
+REG_OP(ReduceMin)
+    .INPUT(x, TensorType::ALL())
+    .INPUT(axes, TensorType::IndexNumberType())
+    .OUTPUT(y, TensorType::ALL())
+    .ATTR(keep_dims, Bool, false)
+    .KILN_BUILT_IN(ReduceMin)
+
+REG_OP(ReduceProd)
+    .INPUT(x, TensorType::ALL())
+    .INPUT(axes, TensorType::IndexNumberType())
+    .OUTPUT(y, TensorType::ALL())
+    .ATTR(keep_dims, Bool, false)
+    .KILN_BUILT_IN(ReduceProd)
+
+// Empty `axes` reduce everything.
+REG_OP(ReduceSumD)
+    .INPUT(x, TensorType::ALL())
+    .OUTPUT(y, TensorType::ALL())
+    .REQUIRED_ATTR(axes, ListInt)
+    .ATTR(keep_dims, Bool, false)
+    .KILN_BUILT_IN(ReduceSumD)
+
+REG_OP(ReduceMeanD)
+    .INPUT(x, TensorType::ALL())
+    .OUTPUT(y, TensorType::ALL())
+    .REQUIRED_ATTR(axes, ListInt)
+    .ATTR(keep_dims, Bool, false)
+    .KILN_BUILT_IN(ReduceMeanD)
+
+REG_OP(ReduceMaxD)
+    .INPUT(x, TensorType::ALL())
+    .OUTPUT(y, TensorType::ALL())
+    .REQUIRED_ATTR(axes, ListInt)
+    .ATTR(keep_dims, Bool, false)
+    .KILN_BUILT_IN(ReduceMaxD)
+
+REG_OP(ReduceMinD)
+    .INPUT(x, TensorType::ALL())
+    .OUTPUT(y, TensorType::ALL())
+    .REQUIRED_ATTR(axes, ListInt)
+    .ATTR(keep_dims, Bool, false)
+    .KILN_BUILT_IN(ReduceMinD)
+
+REG_OP(ReduceProdD)
+    .INPUT(x, TensorType::ALL())
+    .OUTPUT(y, TensorType::ALL())
+    .REQUIRED_ATTR(axes, ListInt)
+    .ATTR(keep_dims, Bool, false)
+    .KILN_BUILT_IN(ReduceProdD)
+
+REG_OP(BNInfer)
+    .INPUT(x, TensorType::ALL())
+    .INPUT(scale, TensorType::ALL())
+    .INPUT(offset, TensorType::ALL())
+    .INPUT(mean, TensorType::ALL())
+    .INPUT(variance, TensorType::ALL())
+    .OUTPUT(y, TensorType::ALL())
+    .REQUIRED_ATTR(epsilon, Float)
+    .KILN_BUILT_IN(BNInfer)
+
+// clang-format on
+
+}  // namespace ge

@@ -1,0 +1,214 @@
+#include "frontends/ge/graph_form.h"
+
+#include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "frontends/ge/core_operators.h"
+#include "frontends/ge/descriptors.h"
+#include "frontends/ge/prototypes.h"
+
+namespace kiln::ascend {
+namespace {
+
+SourceOp OperatorFor(const Node& node) {
+  switch (node.kind()) {
+    case Node::Kind::kInput: {
+      SourceOp data = Prototypes().at("Data").Instantiate();
+      const Values& inputs = node.graph().inputs();
+      data.attributes["index"] = std::ranges::find(inputs, node.output()) - inputs.begin();
+      data.inputs[0].desc = data.outputs[0].desc = DescriptorOf(node.output()->type);
+      return data;
+    }
+    case Node::Kind::kConstant: {
+      SourceOp constant = Prototypes().at("Const").Instantiate();
+      constant.attributes.insert_or_assign("value", *node.output()->constant);
+      constant.outputs[0].desc = DescriptorOf(node.output()->type);
+      return constant;
+    }
+    case Node::Kind::kCore:
+      return ToSourceOp(node.operation());
+    default:
+      return *node.source();
+  }
+}
+
+void AddMissingPorts(std::vector<Port>& ports, std::string_view stem, const Values& values) {
+  for (size_t i = ports.size(); i < values.size(); ++i) {
+    Port& port = ports.emplace_back(Port{fmt::format("{}{}", stem, i), values[i] == nullptr});
+    if (values[i] && values[i]->dtype() != DType::kUndefined) port.desc = DescriptorOf(values[i]->type);
+  }
+}
+
+/// Inputs get the first choice of names and weights the last, as users know them least.
+void MakeNamesUnique(const Graph& graph) {
+  auto nodes = graph.nodes();
+  std::ranges::stable_sort(nodes, {}, [](const Node* node) {
+    return IsType(*node, "Data") ? 0 : IsConstant(*node) ? 2 : 1;
+  });
+  std::unordered_set<std::string> taken;
+  std::vector<Node*> clashing;
+  for (Node* node : nodes) {
+    if (node->name.empty() || !taken.insert(node->name).second) clashing.push_back(node);
+  }
+  std::unordered_map<std::string, size_t> counters;
+  for (Node* node : clashing) {
+    const std::string stem = node->name.empty() ? std::string(node->type()) : node->name;
+    do {
+      node->name = fmt::format("{}_{}", stem, counters[stem]++);
+    } while (!taken.insert(node->name).second);
+  }
+}
+
+}  // namespace
+
+Node& CopyNode(const Node& node, Graph& graph) {
+  auto op = std::make_shared<SourceOp>(OperatorFor(node));
+  AddMissingPorts(op->inputs, "x", node.inputs());
+  AddMissingPorts(op->outputs, "y", node.outputs());
+  if (!node.origins.empty()) op->attributes.try_emplace(std::string(kOriginsAttribute), node.origins);
+  op->subgraph_names.resize(node.subgraphs().size());
+
+  Node& copy = graph.AddNode(op, Values(op->inputs.size()), node.output_count());
+  copy.name = node.name;
+  for (size_t i = 0; i < node.output_count(); ++i) copy.output(i)->name = node.output(i)->name;
+  // It says more than a descriptor can: named lengths, sequences and optionals.
+  if (IsType(copy, "Data") && copy.output_count() > 0) copy.output()->type = node.output()->type;
+  for (const auto& subgraph : node.subgraphs()) copy.AddSubgraph(CopyInGeForm(*subgraph));
+  return copy;
+}
+
+std::shared_ptr<Graph> CopyInGeForm(const Graph& graph) {
+  auto copy = std::make_shared<Graph>();
+  copy->name = graph.name;
+  copy->metadata = graph.metadata;
+  if (graph.source) copy->source = std::make_shared<SourceOp>(*graph.source);
+
+  const auto nodes = graph.nodes();
+  std::vector<Node*> twins(graph.next_id());
+  for (const Node* node : nodes) twins[node->id()] = &CopyNode(*node, *copy);
+  const auto twin_of = [&](const Value* value) {
+    return value ? twins[value->producer().id()]->output(value->index()) : nullptr;
+  };
+  for (const Node* node : nodes) {
+    Node& twin = *twins[node->id()];
+    for (size_t i = 0; i < node->inputs().size(); ++i) twin.SetInput(i, twin_of(node->input(i)));
+    for (const Node* before : node->control_inputs()) twin.AddControlInput(*twins[before->id()]);
+  }
+  Values inputs;
+  std::ranges::transform(graph.inputs(), std::back_inserter(inputs), twin_of);
+  copy->SetInputs(inputs);
+  auto outputs = graph.outputs();
+  for (GraphOutput& output : outputs) output.value = twin_of(output.value);
+  copy->SetOutputs(outputs);
+  MakeNamesUnique(*copy);
+  return copy;
+}
+
+Node& AddBuiltIn(Graph& graph, std::string_view type, std::string name, const Values& inputs) {
+  auto op = std::make_shared<SourceOp>(Prototypes().find(type)->second.Instantiate());
+  Node& node = graph.AddNode(op, inputs, op->outputs.size());
+  node.ResizeInputs(op->inputs.size());
+  node.name = std::move(name);
+  return node;
+}
+
+bool IsType(const Node& node, std::string_view type) {
+  return node.source() && node.source()->type == type && node.source()->domain == kDomain;
+}
+
+bool IsConstant(const Node& node) {
+  if (!IsType(node, "FrameworkOp")) return IsType(node, "Const") || IsType(node, "Constant");
+  const auto* original = node.source()->Find<std::string>("original_type");
+  return original != nullptr && (*original == "Const" || *original == "Constant");
+}
+
+std::optional<size_t> FindPort(const std::vector<Port>& ports, std::string_view name) {
+  const auto found = std::ranges::find(ports, name, &Port::name);
+  return found == ports.end() ? std::nullopt : std::optional<size_t>(found - ports.begin());
+}
+
+std::string EdgeName(const Value& value) {
+  return fmt::format("{}:{}", value.producer().name, value.index());
+}
+
+const Descriptor& DataDescriptor(const Node& data) {
+  const SourceOp& op = *data.source();
+  if (op.outputs.empty()) Fail("{} has no output", Describe(data));
+  const Descriptor& y = op.outputs[0].desc;
+  if (op.inputs.empty()) return y;
+  const Descriptor& x = op.inputs[0].desc;
+  const bool x_says_nothing = x.dims.empty() && x.dtype == ge::DT_FLOAT && x.format == ge::FORMAT_ND;
+  return x_says_nothing || (x.dims.empty() && !y.dims.empty()) ? y : x;
+}
+
+std::vector<Node*> ModelInputs(const Graph& graph) {
+  auto nodes = graph.nodes();
+  std::erase_if(nodes, [](const Node* node) { return !IsType(*node, "Data"); });
+  const auto index_of = [](const Node* node) { return ArgumentIndex(*node); };
+  if (std::ranges::none_of(nodes, index_of)) return nodes;
+  std::ranges::stable_sort(nodes, {}, index_of);
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    if (std::cmp_equal(index_of(nodes[i]), i)) continue;
+    Fail("{}: the indices of {} Data nodes must be all 0, or 0 to {} with no repeats, but it has {}",
+         Describe(*nodes[i]), nodes.size(), nodes.size() - 1, index_of(nodes[i]));
+  }
+  return nodes;
+}
+
+int64_t ArgumentIndex(const Node& data) {
+  const Node* owner = data.graph().owner();
+  const auto* slot = data.source()->Find<int64_t>("_parent_node_index");
+  // For's counter is no input of the owner, so there only `index` can tell.
+  if (slot != nullptr && owner != nullptr && !IsType(*owner, "For")) {
+    return std::max<int64_t>(*slot, 0) - ArgumentOffset(*owner);
+  }
+  const auto* index = data.source()->Find<int64_t>("index");
+  return index != nullptr ? *index : 0;
+}
+
+int64_t ArgumentOffset(const Node& owner) {
+  if (IsType(owner, "For")) return 2;
+  return IsType(owner, "If") || IsType(owner, "StatelessIf") || IsType(owner, "Case") ? 1 : 0;
+}
+
+std::vector<GraphOutput> EffectiveOutputs(const Graph& graph) {
+  auto outputs = graph.outputs();
+  if (!outputs.empty()) return outputs;
+  const auto add = [&](const Values& values) {
+    for (Value* value : values) {
+      if (value) outputs.push_back({value, value->name.empty() ? EdgeName(*value) : value->name});
+    }
+  };
+  const auto nodes = graph.nodes();
+  const auto collector =
+      std::ranges::find_if(nodes, [](const Node* node) { return IsType(*node, "NetOutput"); });
+  if (collector != nodes.end()) {
+    add((*collector)->inputs());
+    return outputs;
+  }
+  const auto targets = Targets(graph);
+  for (Node* node : nodes) {
+    const Values values = node->outputs();
+    const bool is_read = std::ranges::any_of(values, [](Value* v) { return !v->uses().empty(); });
+    if (!is_read && std::ranges::count(targets, node) == 0) add(values);
+  }
+  return outputs;
+}
+
+SourceAttributes& GraphAttributes(Graph& graph) {
+  if (!graph.source) graph.source = std::make_shared<SourceOp>();
+  return graph.source->attributes;
+}
+
+std::vector<Node*> Targets(const Graph& graph) {
+  const auto* names =
+      graph.source ? graph.source->Find<std::vector<std::string>>(kTargetsAttribute) : nullptr;
+  if (names == nullptr) return {};
+  const std::unordered_set<std::string_view> wanted(names->begin(), names->end());
+  auto nodes = graph.nodes();
+  std::erase_if(nodes, [&](const Node* node) { return !wanted.contains(node->name); });
+  return nodes;
+}
+
+}  // namespace kiln::ascend

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ir/graph.h"
+#include "ir/source_op.h"
+
+// A graph is in GraphEngine's form if each node is a source operator with a name of its own and a
+// port for each input and output. Its inputs are then `Data` nodes, and its weights `Const` nodes.
+// The `ge::` API, the files and the dumps work on that form.
+namespace kiln::ascend {
+
+/// The domain of core operators in that form.
+inline constexpr std::string_view kCoreDomain = "graphkiln";
+
+/// A copy of any graph, in that form. Weights are shared, and lazy ones stay lazy.
+std::shared_ptr<Graph> CopyInGeForm(const Graph& graph);
+/// Adds a copy of `node` and its subgraphs to `graph`, with no edges.
+Node& CopyNode(const Node& node, Graph& graph);
+
+/// Adds an operator of a built-in type, with its fixed ports and default attributes.
+Node& AddBuiltIn(Graph& graph, std::string_view type, std::string name, const Values& inputs = {});
+
+bool IsType(const Node& node, std::string_view type);
+/// `Const` or `Constant`, or a `FrameworkOp` that stands for either.
+bool IsConstant(const Node& node);
+/// The position of the port of that name.
+std::optional<size_t> FindPort(const std::vector<Port>& ports, std::string_view name);
+
+/// As in "conv1:0".
+std::string EdgeName(const Value& value);
+
+/// The descriptor that states a `Data` node's tensor: that of `x`, or of `y` if only that says much.
+const Descriptor& DataDescriptor(const Node& data);
+/// The top-level `Data` nodes, in the order of the model's inputs. Throws `Error` for bad indices.
+std::vector<Node*> ModelInputs(const Graph& graph);
+/// Which of the forwarded inputs of its graph's owner a `Data` node stands for.
+int64_t ArgumentIndex(const Node& data);
+/// How many leading inputs `owner` keeps to itself, less the arguments that it makes up for its
+/// subgraphs: argument k is the owner's input k plus this.
+int64_t ArgumentOffset(const Node& owner);
+
+/// The outputs that were set; else the inputs of the `NetOutput` node; else the outputs of the
+/// nodes that nothing reads and that are no targets.
+std::vector<GraphOutput> EffectiveOutputs(const Graph& graph);
+
+/// The graph's own attributes, made if need be.
+SourceAttributes& GraphAttributes(Graph& graph);
+/// A list of names among those: the nodes that must run although they give no output.
+inline constexpr std::string_view kTargetsAttribute = "_graphkiln_targets";
+std::vector<Node*> Targets(const Graph& graph);
+
+/// The user's nodes that a node stands for.
+inline constexpr std::string_view kOriginsAttribute = "_datadump_original_op_names";
+
+}  // namespace kiln::ascend

@@ -1,17 +1,24 @@
 #include "lower/cpu_lowering.h"
 
+#include <algorithm>
+#include <iterator>
+
 #include "lower/chains.h"
 #include "lower/rules.h"
+#include "passes/simplify.h"
 
 namespace kiln {
 
 Passes CpuLoweringPasses(const LoweringOptions& options) {
-  Passes passes = {
-      RewritePass("select-kernels", lower::SelectionRules(options.allow_winograd)),
-      lower::LayoutPass(),
-      RewritePass("fuse-prologues", lower::PrologueRules()),
-      RewritePass("fuse-epilogues", lower::EpilogueRules()),
-  };
+  Passes passes;
+  const auto simplify = [&] { std::ranges::copy(SimplifyPasses(), std::back_inserter(passes)); };
+  passes.push_back(RewritePass("select-kernels", lower::SelectionRules(options.allow_winograd)));
+  // No simplifying in between: it would disguise some transposes as reshapes.
+  passes.push_back(lower::LayoutPass());
+  simplify();
+  passes.push_back(RewritePass("fuse-prologues", lower::PrologueRules()));
+  passes.push_back(RewritePass("fuse-epilogues", lower::EpilogueRules()));
+  simplify();
   if (options.fuse_blocks) passes.push_back(RewritePass("fuse-blocks", lower::BlockRules()));
   passes.push_back(RewritePass("pack-weights", lower::PackingRules()));
   passes.push_back(RewritePass("join-chains", ChainRules()));

@@ -25,9 +25,8 @@ Outcome ReadRightOperandTransposed(Rewriter& rewriter, Match<MatMul> product) {
 /// x times a constant matrix -> a product on packed weights.
 Outcome SelectPackedMatMul(Rewriter& rewriter, Match<MatMul> product) {
   Value* weights = product.input(1);
-  if (weights->rank() < 2) return kNoMatch;
-  const std::optional<Constant> constant = FoldWeights(*weights);
-  if (!constant || constant->elements() == 0) return kNoMatch;
+  const std::optional<Constant>& constant = weights->constant;
+  if (!constant || weights->rank() < 2 || constant->elements() == 0) return kNoMatch;
   if (weights->dtype() != DType::kFloat32) return kNotFloat32;
   const Shape& shape = constant->shape();
   const Dims matrix(shape.end() - 2, shape.end());
@@ -35,7 +34,6 @@ Outcome SelectPackedMatMul(Rewriter& rewriter, Match<MatMul> product) {
   if (shape.size() > 2 && product.input(0)->rank() < std::ssize(shape)) {
     return Declined("the weights add axes to the result");
   }
-  if (!weights->constant) weights = rewriter.AddConstant(*constant);
   Value* packed =
       rewriter.Add(PackMatrix{product->transpose_b}, {rewriter.ReshapeTo(weights, matrix)});
   return rewriter.Replace(product, PackedMatMul{matrix[product->transpose_b ? 0 : 1].value()},
@@ -51,9 +49,6 @@ Outcome SelectChannelsLast(Rewriter& rewriter, Match<Op> conv, Make make) {
   if (weights->dtype() != DType::kFloat32) return kNotFloat32;
   if (!shape || shape->elements() == 0) return Declined("the weights have no fixed, nonzero size");
   if (shape->size() != 3 && shape->size() != 4) return Declined("it is neither 1-D nor 2-D");
-  if (!weights->constant) {
-    if (const auto constant = FoldWeights(*weights)) weights = rewriter.AddConstant(*constant);
-  }
   Value* x = ToChannelsLast(rewriter, conv.input(0), std::ssize(*shape));
   Value* y = make(WithKernelOf(conv.op(), *shape), x, weights, conv.input(2));
   if (!y->type.has_rank) return Declined("the rank of the bias is not known");

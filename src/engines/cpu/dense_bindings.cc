@@ -57,7 +57,8 @@ std::optional<Kernel> BindMatMul(const MatMul& op, const BindContext& context) {
                                args.pool);
                     },
                 .scratch_bytes = gemm.scratch_bytes(),
-                .flops = FlopsOfProduct(context.output(), layout.depth)};
+                .flops = FlopsOfProduct(context.output(), layout.depth),
+                .flushes_denormals = true};
 }
 
 Kernel BindPackMatrix(const PackMatrix& op, const BindContext& context) {
@@ -93,7 +94,8 @@ Kernel BindPackedMatMul(const PackedMatMul& op, const BindContext& context) {
                                args.output(), op.outputs, EpilogueOf(op.epilogue, args)},
                               args.pool);
               },
-          .flops = FlopsOfProduct(context.output(), depth)};
+          .flops = FlopsOfProduct(context.output(), depth),
+          .flushes_denormals = true};
 }
 
 Kernel ConvKernel(const kernels::ConvShape& shape, const Epilogue& epilogue, bool allow_winograd,
@@ -108,7 +110,8 @@ Kernel ConvKernel(const kernels::ConvShape& shape, const Epilogue& epilogue, boo
                           args.scratch, args.pool);
               },
           .scratch_bytes = conv->scratch_bytes(),
-          .flops = 2 * static_cast<double>(shape.multiplies())};
+          .flops = 2 * static_cast<double>(shape.multiplies()),
+          .flushes_denormals = true};
 }
 
 Kernel BindPackedConv(const PackedConv& op, const BindContext& context) {
@@ -161,7 +164,8 @@ Kernel BindSeparableConv(const SeparableConv& op, const BindContext& context) {
                 block.Run(BlockOperands(op, args), args.scratch, args.pool);
               },
           .scratch_bytes = block.scratch_bytes(),
-          .flops = 2 * static_cast<double>(multiplies * sizes.channels)};
+          .flops = 2 * static_cast<double>(multiplies * sizes.channels),
+          .flushes_denormals = true};
 }
 
 std::optional<Kernel> BindPool(const Pool& op, const BindContext& context) {

@@ -58,11 +58,9 @@ class Kiln:
         inputs = store.read_tensors(workload.data_set, "input")
         outputs = kiln.run(compiled, inputs, *setting.kiln_flags())
         check_outputs(outputs, workload, store.facts(workload.model)["of_largest"])
-        self.report: dict[str, Any] = {}
 
     def take_turn(self, seconds: float) -> float:
-        self.report = kiln.bench(self._compiled, *self._flags, "--seconds", seconds)
-        return self.report["median_ms"]
+        return kiln.bench(self._compiled, *self._flags, "--seconds", seconds)["median_ms"]
 
 
 class Peer:

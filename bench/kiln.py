@@ -34,6 +34,10 @@ def bench(model: Path, *flags: object) -> dict[str, Any]:
     return json.loads(call("bench", model, "--json", *flags))
 
 
+def profile(model: Path, data_set: Path, *flags: object) -> dict[str, Any]:
+    return bench(model, "--inputs", data_set, "--profile", "--seconds", 0, *flags)
+
+
 def probe(name: str, argument: object, avx2: bool) -> dict[str, Any]:
     program = PROGRAM.with_name("benchmark_probes")
     return json.loads(call(name, argument, *(["avx2"] if avx2 else []), program=program))

@@ -73,15 +73,15 @@ def able_peers(peers: Sequence[str], workload: Workload, setting: Setting) -> li
 class Result:
     workload: Workload
     times: Times
-    report: dict[str, Any]  # From `kiln bench --json`.
+    profile: dict[str, Any]  # From `kiln bench --profile --json`.
 
 
 def race(
     compiled: Path, workload: Workload, peers: Sequence[str], setting: Setting, pace: Pace
-) -> Result:
+) -> Times:
     ours = Kiln(compiled, workload, setting)
     with ExitStack() as stack:
         theirs = {
             name: stack.enter_context(closing(Peer(name, workload, setting))) for name in peers
         }
-        return Result(workload, interleave({KILN: ours, **theirs}, pace), ours.report)
+        return interleave({KILN: ours, **theirs}, pace)

@@ -41,8 +41,8 @@ def _share_of_limit(result: Result, setting: Setting) -> str:
     """The time that arithmetic or else reading the weights must take, over the time taken."""
     limit = _limits(setting)
     floors_ms = {
-        "FMA": result.report["flops"] / limit["peak_gflops"] / 1e6,
-        "memory": result.report["streamed_bytes"] / limit["read_gigabytes_per_second"] / 1e6,
+        "FMA": result.profile["flops"] / limit["peak_gflops"] / 1e6,
+        "memory": result.profile["streamed_bytes"] / limit["read_gigabytes_per_second"] / 1e6,
     }
     bound = max(floors_ms, key=floors_ms.__getitem__)
     return f"{floors_ms[bound] / result.times.median(KILN):.0%} of {bound}"
@@ -81,8 +81,9 @@ def _section(
             able = able_peers(peers, workload, settings[-1])
             compiled = plan.compile(workload)
             row = [race(compiled, workload, able, setting, plan.pace) for setting in settings]
-            for setting, result in zip(settings, row, strict=True):
-                results[setting.threads].append(result)
+            profile = kiln.profile(compiled, workload.data_set)
+            for setting, times in zip(settings, row, strict=True):
+                results[setting.threads].append(Result(workload, times, profile))
     if not any(results.values()):
         return ""
     if chart:

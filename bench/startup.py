@@ -49,7 +49,7 @@ def startup(plan: Plan) -> str:
                 first, private, pss = figures.values()
                 cells = (report.milliseconds(first), *map(report.megabytes, (private, pss)))
                 start_rows.append((workload.title if engine == "GraphKiln" else "", engine, *cells))
-            memory = ours()
+            memory = kiln.profile(compiled, workload.data_set, *setting.kiln_flags())
             sizes = (compiled.stat().st_size, memory["arena_bytes"], memory["live_bytes"])
             build_rows.append(
                 (workload.title, f"{build_seconds:.2f}", *map(report.megabytes, sizes))

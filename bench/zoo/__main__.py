@@ -30,8 +30,7 @@ def _agree(name: str, compiled: Path) -> str:
 
 
 def _profile(name: str, compiled: Path) -> str:
-    flags = ("--inputs", store.data_set(name), "--threads", 1, "--seconds", 0.1, "--profile")
-    steps = kiln.bench(compiled, *flags)["steps"]
+    steps = kiln.profile(compiled, store.data_set(name), "--threads", 1, "--seconds", 0.2)["steps"]
     total = sum(step["ms"] for step in steps)
     times: Counter[str] = Counter()
     for step in steps:

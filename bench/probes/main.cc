@@ -1,0 +1,33 @@
+#include <fmt/core.h>
+
+#include <string>
+
+#include "base/error.h"
+#include "kernels/isa.h"
+#include "probes/probes.h"
+
+namespace kiln::probes {
+namespace {
+
+std::string Measure(const std::string& probe, const std::string& argument) {
+  if (probe == "machine") return MeasureMachine(std::stoi(argument));
+  if (probe == "new-shape") return MeasureNewShape(argument);
+  if (probe == "many-shapes") return MeasureManyShapes(argument);
+  Fail("expected machine, new-shape or many-shapes, found {}", Quoted(probe));
+}
+
+}  // namespace
+}  // namespace kiln::probes
+
+int main(int argc, char** argv) try {
+  if (argc != 3 && argc != 4) kiln::Fail("usage: benchmark_probes PROBE THREADS|MODEL.om [ISA]");
+  if (argc == 4) {
+    const auto isa = kiln::kernels::FindSupportedIsa(argv[3]);
+    if (!isa) kiln::Fail("this CPU lacks {}", argv[3]);
+    kiln::kernels::ForceIsa(*isa);
+  }
+  fmt::print("{}\n", kiln::probes::Measure(argv[1], argv[2]));
+} catch (const std::exception& error) {
+  fmt::print(stderr, "error: {}\n", error.what());
+  return 1;
+}

@@ -1,0 +1,95 @@
+#include <unistd.h>
+
+#include <cstdio>
+#include <filesystem>
+
+#include "base/cpu.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/measure.h"
+#include "cli/model_flags.h"
+#include "cli/printing.h"
+#include "compiler/pipeline.h"
+#include "runtime/inspection.h"
+
+namespace kiln::cli {
+namespace {
+
+/// A line on the terminal that is redrawn as work goes on, and wiped at the end.
+class ProgressLine {
+ public:
+  ProgressLine() = default;
+  ProgressLine(const ProgressLine&) = delete;
+  ProgressLine& operator=(const ProgressLine&) = delete;
+  ~ProgressLine() {
+    if (on_terminal_) std::fputs(kWipe, stderr);
+  }
+
+  void Show(std::string_view stage, double done) const {
+    if (on_terminal_) fmt::print(stderr, "{}{:3.0f}% {}", kWipe, 100 * done, stage);
+  }
+
+ private:
+  static constexpr const char* kWipe = "\r\x1b[K";
+  bool on_terminal_ = isatty(STDERR_FILENO) != 0;
+};
+
+class BuildCommand final : public Command {
+ public:
+  void Declare(Flags& flags) override {
+    flags.Positional("MODEL", path_, "The source model");
+    flags.Text("-o,--output", "FILE", output_, "Where to write (default: MODEL's name, with .om)");
+    flags.Switch("--explain", explain_, "List the rules that applied, and why others declined");
+    DeclareBuildOptions(flags.Group("Build options"), options_);
+  }
+
+  bool Run() override {
+    if (output_.empty()) output_ = std::filesystem::path(path_).filename().replace_extension(".om");
+    if (std::error_code ignored; std::filesystem::equivalent(path_, output_, ignored)) {
+      Fail("{}: the output would replace the source; choose another with -o", output_);
+    }
+    const Stopwatch watch;
+    const BuildReport report = Build();
+    if (explain_) {
+      for (const auto& [rule, node, reason] : report.remarks) {
+        PrintField(
+            reason.empty() ? "applied" : "declined",
+            fmt::format("{} at {}{}{}", rule, Quoted(node), reason.empty() ? "" : ": ", reason));
+      }
+    }
+    PrintSummary(report, watch.ms() / 1e3);
+    return true;
+  }
+
+ private:
+  BuildReport Build() const {
+    const BuildOptions options = ParseOptions(options_);
+    const ProgressLine line;
+    line.Show("read", 0);
+    return CompileToFile(output_, LoadSource(path_), BuiltInOperators(), options,
+                         {.progress = std::bind_front(&ProgressLine::Show, &line)});
+  }
+
+  void PrintSummary(const BuildReport& report, double seconds) const {
+    const Model model = Model::Load(output_, {.verify_weights = false});
+    const auto memory = FixedMemoryUse(model, UsableCpuCount());
+    PrintPorts(model);
+    PrintField("graph", fmt::format("{} -> {}", Counted(report.nodes_before, "node"),
+                                    Counted(report.nodes_after, "step")));
+    PrintField("memory", memory ? FormatBytes(memory->arena_bytes) + " while running"
+                                : "depends on the shapes of each run");
+    PrintField("wrote", fmt::format("{}, {}, in {:.2f} s", output_, FormatBytes(report.file_bytes),
+                                    seconds));
+  }
+
+  std::string path_;
+  std::string output_;
+  bool explain_ = false;
+  BuildOptionMap options_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> MakeBuildCommand() { return std::make_unique<BuildCommand>(); }
+
+}  // namespace kiln::cli

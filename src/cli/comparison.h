@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+
+#include "kiln/datum.h"
+
+namespace kiln::cli {
+
+/// A float is right if it is within `atol + rtol * |expected| + of_largest * largest`, where
+/// `largest` is the greatest finite magnitude in the expected tensor. All else must be equal.
+struct Tolerance {
+  double rtol = 0;
+  double atol = 0;
+  double of_largest = 0;
+};
+
+struct Comparison {
+  std::string fault;            ///< Empty if the two agree.
+  double error_of_largest = 0;  ///< The greatest finite error, over `largest`.
+};
+
+Comparison Compare(const Datum& actual, const Datum& expected, const Tolerance& tolerance);
+
+}  // namespace kiln::cli

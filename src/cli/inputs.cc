@@ -1,0 +1,236 @@
+#include "cli/inputs.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <optional>
+#include <random>
+
+#include "base/arithmetic.h"
+#include "base/dtype.h"
+#include "base/error.h"
+#include "base/files.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "cli/npy.h"
+#include "cli/values.h"
+#include "frontends/onnx/data_file.h"
+#include "model/plan.h"
+#include "ops/elements.h"
+
+namespace kiln::cli {
+namespace {
+
+/// The length of an open axis in a made-up input, other than the first: a likely count of tokens,
+/// and an image size that every stride divides.
+constexpr int64_t kMadeUpLength = 128;
+
+Datum ReadProtoFile(const std::string& path, const PortInfo& port) {
+  return onnx::ReadDataFile(path,
+                            {.is_sequence = port.is_sequence, .is_optional = port.is_optional});
+}
+
+/// Fills a model's inputs from one source after another.
+class InputCollector {
+ public:
+  InputCollector(const std::vector<PortInfo>& ports, const InputFlags& flags)
+      : ports_(ports), flags_(flags), values_(ports.size()), shapes_(ports.size()) {
+    WithContext([] { return "--shape"; }, [&] { ParseShapes(); });
+  }
+
+  void ReadFolder() {
+    if (flags_.folder.empty()) return;
+    std::ranges::copy(ReadDataSet(flags_.folder, "input", ports_), values_.begin());
+  }
+
+  /// Files with a name take their inputs first, and the others fill those that are left.
+  void ReadFiles() {
+    std::vector<std::string> unnamed;
+    std::vector<bool> given(ports_.size());
+    for (const std::string& argument : flags_.files) {
+      const size_t equals = FindNameEnd(argument);
+      if (equals == std::string::npos) {
+        unnamed.push_back(argument);
+        continue;
+      }
+      const size_t index = IndexOf(argument.substr(0, equals));
+      if (given[index]) Fail("input {} is given twice", Quoted(ports_[index].name));
+      given[index] = true;
+      Read(index, argument.substr(equals + 1));
+    }
+    for (const std::string& path : unnamed) {
+      const size_t index = std::ranges::find(given, false) - given.begin();
+      if (index == ports_.size()) Fail("no input is left for {}: {}", path, ListInputs());
+      given[index] = true;
+      Read(index, path);
+    }
+  }
+
+  Inputs Finish(bool make_up) {
+    Inputs inputs{.has_picture = has_picture_};
+    for (size_t i = 0; i < ports_.size(); ++i) {
+      const PortInfo& port = ports_[i];
+      if (!values_[i] && !port.is_optional) {
+        if (!make_up) {
+          Fail("input {} ({}) is missing: give it with -i NAME=FILE, or add --random",
+               Quoted(port.name), port);
+        }
+        values_[i] = MakeUp(i);
+      }
+      inputs.values.push_back(values_[i].value_or(Datum()));
+    }
+    return inputs;
+  }
+
+ private:
+  std::string ListInputs() const {
+    std::vector<std::string> names;
+    for (const PortInfo& port : ports_) names.push_back(Quoted(port.name));
+    return names.empty() ? "the model takes none" : "the model takes " + Join(names);
+  }
+
+  size_t IndexOf(std::string_view name) const {
+    const auto port = std::ranges::find(ports_, name, &PortInfo::name);
+    if (port == ports_.end()) Fail("there is no input {}: {}", Quoted(name), ListInputs());
+    return port - ports_.begin();
+  }
+
+  /// The '=' of NAME=FILE, or npos. Names and paths may both hold that sign themselves.
+  size_t FindNameEnd(const std::string& argument) const {
+    size_t longest = 0;
+    for (const PortInfo& port : ports_) {
+      if (argument.starts_with(port.name + "=")) longest = std::max(longest, port.name.size());
+    }
+    if (longest > 0) return longest;
+    std::error_code ignored;
+    return std::filesystem::exists(argument, ignored) ? std::string::npos : argument.find('=');
+  }
+
+  void ParseShapes() {
+    for (const std::string_view entry : SplitList(flags_.shapes, ';')) {
+      const size_t colon = entry.rfind(':');
+      if (colon == entry.npos) Fail("expected NAME:D,D,..., found {}", Quoted(entry));
+      shapes_[IndexOf(Trim(entry.substr(0, colon)))] = ParseShape(entry.substr(colon + 1));
+    }
+  }
+
+  void Read(size_t index, const std::string& path) {
+    const PortInfo& port = ports_[index];
+    // .pb and .bin files have no signature, so only their names tell what they are.
+    if (path.ends_with(".pb")) {
+      values_[index] = ReadProtoFile(path, port);
+      return;
+    }
+    const auto file = MappedFile::Open(path);
+    const auto context = [&] { return fmt::format("{} (for input {})", path, Quoted(port.name)); };
+    values_[index] = WithContext(context, [&]() -> Datum {
+      if (path.ends_with(".bin")) return ReadRaw(index, file->bytes());
+      if (IsNpy(file->bytes())) return ReadNpy(file->bytes());
+      if (!IsPicture(file->bytes())) {
+        Fail("expected a NumPy array, a picture, or a file named .pb or .bin");
+      }
+      has_picture_ = true;
+      return ReadPicture(file->bytes(), port, flags_.picture);
+    });
+  }
+
+  /// Without --shape, the file's size can settle one open axis.
+  Shape RawShape(size_t index, size_t bytes) const {
+    if (shapes_[index]) return *shapes_[index];
+    const PortInfo& port = ports_[index];
+    Shape shape;
+    for (const AxisInfo& axis : port.axes) shape.push_back(axis.size);
+    const auto open = std::ranges::count(shape, -1);
+    if (open > 1 || !port.has_rank) Fail("raw bytes for {} need --shape", port);
+    if (open == 1) {
+      int64_t& length = *std::ranges::find(shape, -1) = 1;
+      const size_t slice = std::max<size_t>(CheckedBytes(port.dtype, shape), 1);
+      length = static_cast<int64_t>(CeilDiv(bytes, slice));
+    }
+    return shape;
+  }
+
+  Tensor ReadRaw(size_t index, Bytes bytes) const {
+    const DType dtype = ports_[index].dtype;
+    if (dtype == DType::kString) Fail("strings cannot come from raw bytes; use .npy or .pb");
+    const Shape shape = RawShape(index, bytes.size());
+    if (const size_t wanted = CheckedBytes(dtype, shape); wanted != bytes.size()) {
+      Fail("{}{} takes {} bytes, but the file has {}", dtype, shape, wanted, bytes.size());
+    }
+    return Tensor::Wrap(dtype, shape, bytes.data()).Clone();
+  }
+
+  /// The length that another input has for the axis of this name, if any has.
+  std::optional<int64_t> KnownLength(const std::string& name) const {
+    for (size_t i = 0; i < ports_.size() && !name.empty(); ++i) {
+      const bool has_tensor = values_[i] && values_[i]->is_tensor();
+      const Shape shape = has_tensor ? values_[i]->tensor().shape() : shapes_[i].value_or(Shape());
+      for (size_t axis = 0; axis < std::min(shape.size(), ports_[i].axes.size()); ++axis) {
+        if (ports_[i].axes[axis].name == name) return shape[axis];
+      }
+    }
+    return std::nullopt;
+  }
+
+  Shape MadeUpShape(size_t index) const {
+    if (shapes_[index]) return *shapes_[index];
+    const PortInfo& port = ports_[index];
+    if (!port.has_rank) Fail("input {} has no known rank: give its --shape", Quoted(port.name));
+    Shape shape;
+    for (const AxisInfo& axis : port.axes) {
+      const int64_t guess = shape.empty() ? 1 : kMadeUpLength;
+      shape.push_back(axis.size >= 0 ? axis.size : KnownLength(axis.name).value_or(guess));
+    }
+    return shape;
+  }
+
+  /// Floats lie in [0, 1). Integers are 1, which serves as a token, a mask or a length.
+  Datum MakeUp(size_t index) {
+    const Tensor tensor(ports_[index].dtype, MadeUpShape(index));
+    if (tensor.dtype() != DType::kString) {
+      const Tensor numbers = RealView(tensor);
+      std::vector<double> values(numbers.elements(), 1.0);
+      if (IsFloat(numbers.dtype())) {
+        std::ranges::generate(values, [&] { return std::generate_canonical<float, 24>(random_); });
+      }
+      WriteAll(values, numbers);
+    }
+    return ports_[index].is_sequence ? Datum(std::vector{tensor}) : Datum(tensor);
+  }
+
+  const std::vector<PortInfo>& ports_;
+  const InputFlags& flags_;
+  std::vector<std::optional<Datum>> values_;
+  std::vector<std::optional<Shape>> shapes_;
+  bool has_picture_ = false;
+  std::minstd_rand random_;
+};
+
+}  // namespace
+
+void InputFlags::Declare(Flags flags) {
+  flags.Repeated("-i,--input", "[NAME=]FILE", files, "An input: .npy, .pb, .bin or a picture");
+  flags.Text("--inputs", "DIR", folder, "A folder of input_0.pb, input_1.pb, ...");
+  flags.Text("--shape", "NAME:D,D;...", shapes, "Shapes for .bin files and for made-up inputs");
+  picture.Declare(flags.Group("Pictures"));
+}
+
+Inputs GatherInputs(const Model& model, const InputFlags& flags, bool make_up) {
+  InputCollector collector(model.inputs(), flags);
+  collector.ReadFolder();
+  collector.ReadFiles();
+  return collector.Finish(make_up);
+}
+
+std::vector<Datum> ReadDataSet(const std::string& folder, std::string_view stem,
+                               const std::vector<PortInfo>& ports) {
+  if (!std::filesystem::is_directory(folder)) Fail("{} is not a folder", folder);
+  std::vector<Datum> values;
+  for (size_t i = 0;; ++i) {
+    const std::string path = fmt::format("{}/{}_{}.pb", folder, stem, i);
+    if (!std::filesystem::exists(path)) return values;
+    if (i == ports.size()) Fail("{}: the model has only {} {}(s)", path, ports.size(), stem);
+    values.push_back(ReadProtoFile(path, ports[i]));
+  }
+}
+
+}  // namespace kiln::cli

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cli/command.h"
+#include "cli/picture.h"
+#include "kiln/runtime.h"
+
+namespace kiln::cli {
+
+/// Where a model's inputs come from.
+struct InputFlags {
+  std::vector<std::string> files;  ///< Each is NAME=FILE, or a FILE for the next input.
+  std::string folder;
+  std::string shapes;
+  PictureFlags picture;
+
+  void Declare(Flags flags);
+};
+
+struct Inputs {
+  std::vector<Datum> values;  ///< One for each of the model's inputs.
+  bool has_picture = false;
+};
+
+/// Inputs that no flag gives are made up if `make_up` is set, and else are an error.
+Inputs GatherInputs(const Model& model, const InputFlags& flags, bool make_up);
+
+/// Reads input_0.pb, input_1.pb, ... for the `stem` "input": one file for each of the first ports.
+std::vector<Datum> ReadDataSet(const std::string& folder, std::string_view stem,
+                               const std::vector<PortInfo>& ports);
+
+}  // namespace kiln::cli

@@ -1,0 +1,152 @@
+#include <fmt/core.h>
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <cstdio>
+#include <limits>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "kiln/version.h"
+
+namespace kiln::cli {
+namespace {
+
+constexpr int kExitFailed = 1;
+constexpr int kExitBadUsage = 2;
+
+struct CommandEntry {
+  const char* name;
+  const char* summary;
+  std::unique_ptr<Command> (*make)();
+};
+
+constexpr CommandEntry kCommands[] = {
+    {"build", "Compile a model into one .om file", MakeBuildCommand},
+    {"run", "Run a model on files of tensors or on pictures", MakeRunCommand},
+    {"check", "Compare a model's outputs with stored ones", MakeCheckCommand},
+    {"bench", "Time a model, as a whole or step by step", MakeBenchCommand},
+    {"inspect", "Show what a model takes, gives and does", MakeInspectCommand},
+};
+
+/// Accepts a number in a range, which NaN is not.
+CLI::Validator InRange(double least, double most, const std::string& wanted) {
+  const auto check = [=](const std::string& text) {
+    double number = 0;
+    const bool fits = CLI::detail::lexical_cast(text, number) && number >= least && number <= most;
+    return fits ? std::string() : fmt::format("expected {}, found {}", wanted, Quoted(text));
+  };
+  return {check, ""};
+}
+
+/// The arguments as CLI11 wants them, last first. It would give "--flag=" the next argument as its
+/// value, so that becomes the flag and an empty value.
+std::vector<std::string> ReversedArguments(int argc, char** argv) {
+  std::vector<std::string> arguments;
+  for (int i = argc - 1; i > 0; --i) {
+    std::string argument = argv[i];
+    if (argument.starts_with("--") && argument.find('=') == argument.size() - 1) {
+      argument.pop_back();
+      arguments.emplace_back();
+    }
+    arguments.push_back(argument);
+  }
+  return arguments;
+}
+
+int ReportBadUsage(const CLI::App& app, const std::string& message) {
+  const auto chosen = app.get_subcommands();
+  fmt::print(stderr, "error: {}\nTry `kiln {}--help`.\n", message,
+             chosen.empty() ? "" : chosen[0]->get_name() + " ");
+  return kExitBadUsage;
+}
+
+int Main(int argc, char** argv) {
+  CLI::App app("GraphKiln compiles neural networks ahead of time and runs them on the CPU.",
+               "kiln");
+  app.set_version_flag("--version", fmt::format("GraphKiln {}", Version()), "Print the version");
+  app.require_subcommand(0, 1);
+  app.get_formatter()->column_width(32);
+
+  Command* chosen = nullptr;
+  std::vector<std::unique_ptr<Command>> commands;
+  for (const CommandEntry& entry : kCommands) {
+    Command* command = commands.emplace_back(entry.make()).get();
+    CLI::App* subcommand = app.add_subcommand(entry.name, entry.summary);
+    subcommand->option_defaults()->take_last();
+    subcommand->callback([&chosen, command] { chosen = command; });
+    Flags flags(*subcommand);
+    command->Declare(flags);
+  }
+
+  try {
+    app.parse(ReversedArguments(argc, argv));
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    return ReportBadUsage(app, error.what());
+  }
+  if (chosen == nullptr) {
+    fmt::print(stderr, "{}", app.help());
+    return kExitBadUsage;
+  }
+  const bool succeeded = chosen->Run();
+  if (std::fflush(stdout) != 0) Fail("cannot write to standard output");
+  return succeeded ? 0 : kExitFailed;
+}
+
+}  // namespace
+
+void Flags::Positional(const char* name, std::string& to, const char* help) {
+  app_.add_option(name, to, help)->required()->option_text(" ");
+}
+
+void Flags::Positional(const char* name, std::vector<std::string>& to, const char* help) {
+  app_.add_option(name, to, help)->required()->take_all()->option_text(" ");
+}
+
+void Flags::Switch(const char* names, bool& to, const char* help) {
+  app_.add_flag(names, to, help)->group(group_);
+}
+
+void Flags::Text(const char* names, const char* value, std::string& to, const char* help) {
+  app_.add_option(names, to, help)->option_text(value)->group(group_);
+}
+
+void Flags::Text(const std::string& names, const char* value,
+                 const std::function<void(const std::string&)>& take, const std::string& help) {
+  app_.add_option_function(names, take, help)->option_text(value)->group(group_);
+}
+
+void Flags::Repeated(const char* names, const char* value, std::vector<std::string>& to,
+                     const char* help) {
+  // Each flag takes one value, or it would swallow a MODEL that follows it.
+  CLI::Option* option = app_.add_option(names, to, help)->allow_extra_args(false);
+  option->take_all()->option_text(value)->group(group_);
+}
+
+void Flags::Count(const char* names, int& to, int most, const char* help) {
+  const auto range = InRange(1, most, fmt::format("a number from 1 to {}", most));
+  app_.add_option(names, to, help)->check(range)->option_text("N")->group(group_);
+}
+
+void Flags::Number(const char* names, const char* value, std::optional<double>& to,
+                   const char* help) {
+  const auto range = InRange(0, std::numeric_limits<double>::max(), "a number from 0 up");
+  app_.add_option(names, to, help)->check(range)->option_text(value)->group(group_);
+}
+
+}  // namespace kiln::cli
+
+int main(int argc, char** argv) {
+  try {
+    return kiln::cli::Main(argc, argv);
+  } catch (const std::bad_alloc&) {
+    fmt::print(stderr, "error: out of memory\n");
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "error: {}\n", error.what());
+  }
+  return kiln::cli::kExitFailed;
+}

@@ -1,0 +1,47 @@
+#include "cli/model_flags.h"
+
+#include "base/cpu.h"
+#include "base/error.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "compiler/options.h"
+#include "kernels/isa.h"
+#include "model/om_file.h"
+
+namespace kiln::cli {
+
+void DeclareBuildOptions(Flags flags, BuildOptionMap& to) {
+  for (const OptionSpec& spec : OptionTable()) {
+    const std::string name(spec.name);
+    flags.Text(
+        "--" + name, std::string(spec.form).c_str(),
+        [&to, name](const std::string& value) { to[name] = value; }, std::string(spec.help));
+  }
+}
+
+Model OpenModel(const std::string& path, const BuildOptionMap& options, int threads) {
+  if (!LooksLikeOm(MappedFile::Open(path)->bytes())) return Compile(path, options);
+  for (const auto& [name, value] : options) {
+    if (!value.empty()) Fail("{}: it is compiled already, so --{} cannot apply", path, name);
+  }
+  return Model::Load(path, {.threads = threads});
+}
+
+void ModelFlags::Declare(Flags flags) {
+  constexpr int kMostThreads = 1024;
+  flags.Count("--threads", threads_, kMostThreads, "Threads to run on (default: the usable CPUs)");
+  flags.Text("--isa", "NAME", isa_, "Use the kernels for avx512, avx2, neon or portable");
+  DeclareBuildOptions(flags.Group(""), options_);
+}
+
+void ModelFlags::ChooseKernels() const {
+  if (isa_.empty()) return;
+  if (const auto isa = kernels::FindSupportedIsa(isa_)) return kernels::ForceIsa(*isa);
+  std::vector<std::string_view> names;
+  for (const kernels::Isa isa : kernels::SupportedIsas()) names.push_back(kernels::IsaName(isa));
+  Fail("--isa: expected one that this CPU has ({}), found {}", Join(names), Quoted(isa_));
+}
+
+int ModelFlags::threads() const { return threads_ > 0 ? threads_ : UsableCpuCount(); }
+
+}  // namespace kiln::cli

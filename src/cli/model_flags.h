@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+
+#include "cli/command.h"
+#include "kiln/compiler.h"
+#include "kiln/runtime.h"
+
+namespace kiln::cli {
+
+inline constexpr const char* kModelHelp = "An .om file, or a source model to compile in memory";
+
+/// One flag for each entry of the table of build options.
+void DeclareBuildOptions(Flags flags, BuildOptionMap& to);
+
+/// Loads an .om file, or compiles a source model. `threads` is for checksums.
+Model OpenModel(const std::string& path, const BuildOptionMap& options, int threads = 0);
+
+/// What the commands that run a model have in common.
+class ModelFlags {
+ public:
+  void Declare(Flags flags);
+
+  /// Applies --isa, which holds for the whole process. Call it before anything else.
+  void ChooseKernels() const;
+  Model OpenModel(const std::string& path) const {
+    return cli::OpenModel(path, options_, threads_);
+  }
+  Session OpenSession(const Model& model) const { return Session(model, {.threads = threads_}); }
+  int threads() const;
+
+ private:
+  BuildOptionMap options_;
+  int threads_ = 0;
+  std::string isa_;
+};
+
+}  // namespace kiln::cli

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cli/json.h"
+#include "runtime/inspection.h"
+
+namespace kiln::cli {
+
+/// The time of each step over several profiled runs. A step in a loop counts with all its trips.
+class StepProfile {
+ public:
+  void Add(const Profile& run);
+
+  void Print() const;
+  Json ToJson() const;
+
+ private:
+  struct Row {
+    const Step* step;
+    std::string_view kernel;
+    double flops = 0;
+    std::vector<double> times_ms;  ///< One for each run in which the step ran.
+
+    double ms() const;
+  };
+
+  void PrintKernelTotals(double total_ms) const;
+
+  std::vector<Row> rows_;
+  std::map<const Step*, size_t> row_of_;
+};
+
+double TotalFlops(const Profile& run);
+
+/// The bytes of the weights that the run reads whole, which leaves out tables that it looks up in.
+size_t StreamedBytes(const Profile& run, const Plan& plan);
+
+/// Writes the run in Chrome's trace event format.
+void WriteTrace(const std::string& path, const Profile& run);
+
+}  // namespace kiln::cli

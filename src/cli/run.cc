@@ -1,0 +1,130 @@
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+#include <numeric>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/inputs.h"
+#include "cli/model_flags.h"
+#include "cli/npy.h"
+#include "cli/printing.h"
+#include "cli/values.h"
+#include "ops/elements.h"
+
+namespace kiln::cli {
+namespace {
+
+constexpr int64_t kValuesShown = 8;
+constexpr int kClassesShown = 5;
+
+void PrintFirstValues(const Tensor& tensor) {
+  const Tensor numbers = RealView(tensor);
+  std::vector<std::string> shown;
+  for (int64_t i = 0; i < std::min(numbers.elements(), kValuesShown); ++i) {
+    shown.push_back(DescribeElement(numbers, i));
+  }
+  if (numbers.elements() > kValuesShown) shown.emplace_back("...");
+  if (!shown.empty()) fmt::print("  {}\n", Join(shown, " "));
+}
+
+/// Whether the tensor could be one score for each class: floats along its one long axis.
+bool HoldsScores(const Tensor& tensor) {
+  return IsFloat(tensor.dtype()) && tensor.elements() > 1 &&
+         std::ranges::count(tensor.shape(), tensor.elements()) == 1;
+}
+
+void PrintTopClasses(const Tensor& tensor, int count, const std::vector<std::string>& labels) {
+  std::vector<double> scores = ReadAs<double>(tensor);
+  if (!labels.empty() && labels.size() != scores.size()) {
+    Fail("--labels: expected {} lines, one a class, found {}", scores.size(), labels.size());
+  }
+  std::ranges::replace_if(scores, [](double score) { return std::isnan(score); }, -HUGE_VAL);
+  std::vector<int64_t> classes(scores.size());
+  std::iota(classes.begin(), classes.end(), 0);
+  std::ranges::stable_sort(classes, std::greater(), [&](int64_t index) { return scores[index]; });
+  classes.resize(std::min<size_t>(count, classes.size()));
+  for (const int64_t index : classes) {
+    fmt::print("  class {:<5} {}{}\n", index, DescribeElement(tensor, index),
+               labels.empty() ? "" : "  " + labels[index]);
+  }
+}
+
+void SaveOutput(const std::string& stem, const Datum& output) {
+  if (output.is_tensor()) WriteNpy(stem + ".npy", output.tensor());
+  if (!output.is_sequence()) return;
+  for (size_t i = 0; i < output.sequence().size(); ++i) {
+    WriteNpy(fmt::format("{}_{}.npy", stem, i), output.sequence()[i]);
+  }
+}
+
+class RunCommand final : public Command {
+ public:
+  void Declare(Flags& flags) override {
+    flags.Positional("MODEL", path_, kModelHelp);
+    input_flags_.Declare(flags);
+    flags.Switch("--random", make_up_, "Make up the inputs that are not given");
+    flags.Text("-o,--output", "DIR", output_folder_, "Write DIR/output_0.npy, output_1.npy, ...");
+    flags.Count("--top", top_, 1'000'000, "Show the best N classes (default for a picture: 5)");
+    flags.Text("--labels", "FILE", labels_path_, "The names of the classes, one a line");
+    model_flags_.Declare(flags);
+  }
+
+  bool Run() override {
+    model_flags_.ChooseKernels();
+    const Model model = model_flags_.OpenModel(path_);
+    const Inputs inputs = GatherInputs(model, input_flags_, make_up_);
+    const std::vector<std::string> labels = ReadLabels();
+    std::vector<Datum> outputs(model.outputs().size());
+    WithContext([&] { return path_; },
+                [&] { model_flags_.OpenSession(model).Run(inputs.values, outputs); });
+
+    if (!output_folder_.empty()) Save(outputs);
+    const bool classify = top_ > 0 || inputs.has_picture || !labels.empty();
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const Datum& output = outputs[i];
+      fmt::print("{}  {}\n", model.outputs()[i].name, DescribeDatum(output));
+      if (output.is_sequence()) std::ranges::for_each(output.sequence(), PrintFirstValues);
+      if (!output.is_tensor()) continue;
+      if (classify && HoldsScores(output.tensor())) {
+        PrintTopClasses(output.tensor(), top_ > 0 ? top_ : kClassesShown, labels);
+      } else {
+        PrintFirstValues(output.tensor());
+      }
+    }
+    return true;
+  }
+
+ private:
+  std::vector<std::string> ReadLabels() const {
+    if (labels_path_.empty()) return {};
+    const auto file = MappedFile::Open(labels_path_);
+    const std::vector<std::string_view> lines = SplitList(AsText(file->bytes()), '\n');
+    return {lines.begin(), lines.end()};
+  }
+
+  void Save(const std::vector<Datum>& outputs) const {
+    std::error_code error;
+    std::filesystem::create_directories(output_folder_, error);
+    if (error) Fail("cannot make the folder {}: {}", output_folder_, error.message());
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      SaveOutput(fmt::format("{}/output_{}", output_folder_, i), outputs[i]);
+    }
+  }
+
+  std::string path_;
+  std::string output_folder_;
+  std::string labels_path_;
+  int top_ = 0;
+  bool make_up_ = false;
+  InputFlags input_flags_;
+  ModelFlags model_flags_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> MakeRunCommand() { return std::make_unique<RunCommand>(); }
+
+}  // namespace kiln::cli

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <charconv>
 
+#include "compiler/option_values.h"
+
 namespace kiln {
 namespace {
 
@@ -18,16 +20,16 @@ void ApplyInputShape(const Graph& source, const InputShape& shape, Types& types)
   Type& type = types[index];
   // Hand-built graphs leave the shape empty to mean "not set".
   const bool has_rank = type.rank() > 0;
-  if (!type.is_tensor() || (has_rank && type.dims.size() != shape.dims.size())) {
-    Fail("the input {} is {}, which does not take the {} lengths [{}]", names[index], type,
-         shape.dims.size(), Join(shape.dims, ","));
+  if (!type.is_tensor() || (has_rank && type.dims.size() != shape.lengths.size())) {
+    Fail("the input {} is {}, which does not take the {} lengths", names[index], type,
+         shape.lengths.size());
   }
   type.has_rank = true;
-  type.dims.resize(shape.dims.size(), Dim::Unknown());
-  for (size_t axis = 0; axis < shape.dims.size(); ++axis) {
+  type.dims.resize(shape.lengths.size(), Dim::Unknown());
+  for (size_t axis = 0; axis < shape.lengths.size(); ++axis) {
     Dim& dim = type.dims[axis];
-    if (shape.dims[axis] >= 0) {
-      dim = shape.dims[axis];
+    if (shape.lengths[axis].is_fixed()) {
+      dim = shape.lengths[axis].least;
     } else if (dim.is_constant()) {
       dim = Dim::Unknown();
     }
@@ -62,10 +64,11 @@ Value* FindTensor(const Graph& source, std::string_view name) {
 }
 
 std::vector<GraphOutput> ChooseOutputs(const Graph& source,
-                                       const std::vector<std::string>& entries) {
+                                       const std::vector<OutputChoice>& entries) {
   std::vector<GraphOutput> outputs;
   size_t by_node = 0;
-  for (const std::string& entry : entries) {
+  for (const OutputChoice& choice : entries) {
+    const std::string entry = ToString(choice);
     Value* value = FindNodeOutput(source, entry);
     by_node += value != nullptr;
     if (value == nullptr) value = FindTensor(source, entry);

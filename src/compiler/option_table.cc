@@ -1,0 +1,204 @@
+#include "compiler/option_values.h"
+#include "compiler/options.h"
+
+namespace kiln {
+namespace {
+
+template <std::string BuildOptions::* kField>
+void StoreText(std::string_view value, BuildOptions& options) {
+  options.*kField = value;
+}
+
+template <std::vector<bool> BuildOptions::* kField>
+void StoreSwitches(std::string_view value, BuildOptions& options) {
+  options.*kField = ParseSwitches(value);
+}
+
+template <GearKind kKind>
+void StoreGears(std::string_view value, BuildOptions& options) {
+  ParseGears(kKind, value, options);
+}
+
+void StoreFp16Inputs(std::string_view value, BuildOptions& options) {
+  options.fp16_inputs = ParseNames(value, ';');
+}
+
+void StoreMemoryReuse(std::string_view value, BuildOptions& options) {
+  options.reuse_memory = value == "0";
+}
+
+void StoreBufferOptimize(std::string_view value, BuildOptions& options) {
+  options.lowering.fuse_blocks = value != "off_optimize";
+}
+
+void StoreLogLevel(std::string_view value, BuildOptions& options) {
+  if (value == "info") options.log = LogLevel::kInfo;
+  if (value == "debug") options.log = LogLevel::kDebug;
+}
+
+void CheckPositive(std::string_view value, BuildOptions& /*options*/) { ParsePositive(value); }
+
+void CheckNameList(std::string_view value, BuildOptions& /*options*/) { ParseNames(value, ','); }
+
+void NoteTarget(std::string_view value, BuildOptions& options) {
+  if (value == "cuda") Fail("this version has no engine for that device; it builds for cpu");
+  if (value == "cpu") return;
+  options.notices.push_back(
+      fmt::format("soc_version={}: the model is built for the CPU, not for that chip", value));
+}
+
+void NoteFullPrecision(std::string_view option, std::string_view value, BuildOptions& options) {
+  options.notices.push_back(
+      fmt::format("{}={} is not implemented: weights and arithmetic keep the model's own precision",
+                  option, value));
+}
+
+void NotePrecisionMode(std::string_view value, BuildOptions& options) {
+  if (value == "must_keep_origin_dtype" || value == "force_fp32") return;
+  NoteFullPrecision("precision_mode", value, options);
+}
+
+void NoteCompression(std::string_view value, BuildOptions& options) {
+  if (value == "true") NoteFullPrecision("enable_compress_weight", value, options);
+}
+
+void StoreCompressionFile(std::string_view value, BuildOptions& options) {
+  options.compress_weight_file = value;
+  NoteFullPrecision("compress_weight_conf", value, options);
+}
+
+void NoteNoTuning(std::string_view option, std::string_view value, BuildOptions& options) {
+  options.notices.push_back(fmt::format(
+      "{}={} is not implemented: kernels are chosen by rule, on the machine that runs the model",
+      option, value));
+}
+
+void NoteAutoTune(std::string_view value, BuildOptions& options) {
+  for (const std::string& mode : ParseNames(value, ',')) RequireChoice(mode, "GA|RL");
+  NoteNoTuning("auto_tune_mode", value, options);
+}
+
+void NoteBuildMode(std::string_view value, BuildOptions& options) {
+  if (value != "normal") NoteNoTuning("build_mode", value, options);
+}
+
+constexpr OptionSpec NoEffect(std::string_view name, std::string_view key, unsigned scopes,
+                              std::string_view form, decltype(OptionSpec::parse) check = nullptr) {
+  return {name, key, scopes, form, "No effect on a CPU.", check, false};
+}
+
+constexpr unsigned kG = kGlobalScope;
+constexpr unsigned kB = kBuildScope;
+constexpr unsigned kP = kParseScope;
+
+constexpr OptionSpec kOptions[] = {
+    {"input_shape", "input_shape", kB, "NAME:D,D,...;...",
+     "Sets the shapes of inputs. A length is a number, a range LOW~HIGH, or -1: filled in by the "
+     "gears, or else any length of its own. Inputs that are not listed keep the model's shape.",
+     ParseInputShapes},
+    {"input_shape_range", "input_shape_range", kB, "NAME:[LOW~HIGH,D,...];...",
+     "The same as input_shape, without gears.", ParseInputShapes},
+    {"input_format", "input_format", kB, "ND|NCHW|NHWC|NCDHW|NDHWC|CHWN|NC1HWC0|NHWC1C0",
+     "Labels the inputs, and tells AIPP and dynamic_image_size where the channels are. It moves "
+     "no data.",
+     StoreText<&BuildOptions::input_format>},
+    {"dynamic_batch_size", "ge.dynamicBatchSize", kB, "N,N,...",
+     "Gears: the batch sizes that a leading -1 in input_shape may take.",
+     StoreGears<GearKind::kBatch>},
+    {"dynamic_image_size", "ge.dynamicImageSize", kB, "H,W;H,W;...",
+     "Gears: the sizes that -1 for height and width in input_shape may take.",
+     StoreGears<GearKind::kImageSize>},
+    {"dynamic_dims", "ge.dynamicDims", kB, "A,B,...;A,B,...;...",
+     "Gears: each has one value for every -1, in the order of input_shape.",
+     StoreGears<GearKind::kDims>},
+    {"out_nodes", "ge.outputNodeName", kB | kP, "NODE:INDEX;...",
+     "Replaces the model's outputs, by node and output number or by tensor name. Nodes that they "
+     "do not need are dropped.",
+     ParseOutNodes},
+    {"output_type", "ge.outputDatatype", kB, "TYPE or NODE:INDEX:TYPE;...",
+     "Converts all floating-point outputs, or the listed entries of out_nodes, to FP32, FP16 or "
+     "UINT8.",
+     ParseOutputTypes},
+    {"input_fp16_nodes", "ge.INPUT_NODES_SET_FP16", kB | kP, "NAME;...",
+     "The inputs that the caller passes as float16.", StoreFp16Inputs},
+    {"is_input_adjust_hw_layout", "is_input_adjust_hw_layout", kP, "true,false,...",
+     "Which of input_fp16_nodes come in the layout NC1HWC0.",
+     StoreSwitches<&BuildOptions::blocked_inputs>},
+    {"is_output_adjust_hw_layout", "is_output_adjust_hw_layout", kP, "true,false,...",
+     "Which of out_nodes leave as float16 in the layout NC1HWC0.",
+     StoreSwitches<&BuildOptions::blocked_outputs>},
+    {"insert_op_conf", "ge.insertOpFile", kB, "FILE",
+     "An AIPP file: the model then takes 8-bit pixels, and converts, crops and scales them.",
+     StoreText<&BuildOptions::aipp_file>},
+    {"op_name_map", "op_name_map", kB, "FILE",
+     "Lines of SOURCE_TYPE:TARGET_TYPE. Nodes of the one type are compiled as the other.",
+     StoreText<&BuildOptions::op_name_map_file>},
+    {"graph_name", "output", kP, "NAME", "The name that the compiled model records.",
+     StoreText<&BuildOptions::graph_name>},
+    {"fusion_switch_file", "ge.fusionSwitchFile", kG, "FILE",
+     "Turns passes and rules off by name: lines of NAME:off, or the JSON form. ALL names them all.",
+     StoreText<&BuildOptions::fusion_switch_file>},
+    {"buffer_optimize", "ge.bufferOptimize", kG,
+     "l2_optimize|l1_optimize|l1_and_l2_optimize|off_optimize",
+     "off_optimize turns off the fusions that keep several layers inside a cache.",
+     StoreBufferOptimize},
+    {"disable_reuse_memory", "ge.exec.disableReuseMemory", kG | kB, "0|1",
+     "1 gives every tensor its own memory.", StoreMemoryReuse},
+    {"op_select_implmode", "ge.opSelectImplmode", kG,
+     "high_performance|high_precision|high_performance_for_all|high_precision_for_all",
+     "high_precision turns off Winograd's convolution, whose rounding errors are larger."},
+    {"optypelist_for_implmode", "ge.optypelistForImplmode", kG, "TYPE,...",
+     "Limits op_select_implmode to these operator types.", CheckNameList},
+    {"precision_mode", "ge.exec.precision_mode", kG | kB,
+     "must_keep_origin_dtype|force_fp32|force_fp16|allow_fp32_to_fp16|allow_mix_precision",
+     "The lossy modes are not implemented: the model keeps its precision, and a line says so.",
+     NotePrecisionMode},
+    {"keep_dtype", "", 0, "FILE",
+     "Nodes that must keep their precision, one a line. Each must be in the model.",
+     StoreText<&BuildOptions::keep_dtype_file>},
+    {"enable_compress_weight", "ge.enableCompressWeight", kG, "false|true",
+     "Not implemented: the weights keep their precision, and a line says so.", NoteCompression},
+    {"compress_weight_conf", "compress_weight_conf", kG, "FILE",
+     "Not implemented, as enable_compress_weight.", StoreCompressionFile},
+    {"auto_tune_mode", "ge.autoTuneMode", kG | kB, "GA,RL",
+     "Not implemented: kernels are chosen by rule, and a line says so.", NoteAutoTune},
+    {"build_mode", "ge.buildMode", kB, "normal|baseline|tuning",
+     "Only normal is implemented. The others build the same model, and a line says so.",
+     NoteBuildMode},
+    {"soc_version", "ge.socVersion", kG, "NAME",
+     "The device: cpu. The name of an Ascend chip builds for the CPU too, and a line says so.",
+     NoteTarget},
+    {"log", "log", kB, "null|default|error|warning|info|debug",
+     "info prints each stage of the build, and debug also each rule that fired or declined.",
+     StoreLogLevel},
+
+    NoEffect("core_type", "ge.engineType", kG, "AiCore|VectorCore"),
+    NoEffect("aicore_num", "ge.aicoreNum", kG, "N", CheckPositive),
+    NoEffect("enable_single_stream", "ge.enableSingleStream", kG, "false|true"),
+    NoEffect("enable_small_channel", "ge.enableSmallChannel", kG, "0|1"),
+    NoEffect("op_debug_level", "ge.opDebugLevel", kG | kB, "0|1|2|3"),
+    NoEffect("debug_dir", "ge.debugDir", kG | kB, "PATH"),
+    NoEffect("op_compiler_cache_dir", "ge.op_compiler_cache_dir", kG | kB, "PATH"),
+    NoEffect("op_compiler_cache_mode", "ge.op_compiler_cache_mode", kG | kB,
+             "disable|enable|force"),
+    NoEffect("mdl_bank_path", "ge.mdl_bank_path", kB, "PATH"),
+    NoEffect("op_bank_path", "ge.op_bank_path", kB, "PATH"),
+    NoEffect("op_bank_update", "ge.op_bank_update", kB, "TEXT"),
+    NoEffect("enable_scope_fusion_passes", "enable_scope_fusion_passes", kP, "NAME,...",
+             CheckNameList),
+    NoEffect("modify_mixlist", "ge.exec.modify_mixlist", kG | kB, "PATH"),
+    NoEffect("op_precision_mode", "ge.exec.op_precision_mode", kB, "PATH"),
+    NoEffect("build_step", "ge.buildStep", kB,
+             "before_ub_match|after_ub_match|after_builder|after_builder_sub|after_merge"),
+    NoEffect("tuning_path", "ge.tuningPath", kB, "PATH"),
+    NoEffect("customize_dtypes", "", 0, "PATH"),
+    NoEffect("cal_conf", "", 0, "PATH"),
+    NoEffect("target", "", 0, "NAME"),
+    NoEffect("device_id", "", 0, "ID"),
+};
+
+}  // namespace
+
+std::span<const OptionSpec> OptionTable() { return kOptions; }
+
+}  // namespace kiln

@@ -1,0 +1,40 @@
+#include "compiler/spelling.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+#include <numeric>
+#include <utility>
+#include <vector>
+
+namespace kiln {
+namespace {
+
+/// Levenshtein's, without regard to case.
+size_t EditDistance(std::string_view a, std::string_view b) {
+  std::vector<size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const unsigned char letter : a) {
+    size_t diagonal = row[0]++;
+    for (size_t j = 0; j < b.size(); ++j) {
+      const bool differs = std::tolower(letter) != std::tolower(static_cast<unsigned char>(b[j]));
+      const size_t best = std::min({diagonal + differs, row[j] + 1, row[j + 1] + 1});
+      diagonal = std::exchange(row[j + 1], best);
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+std::string SuggestSpelling(std::string_view word, std::span<const std::string_view> names,
+                            std::string_view prefix) {
+  const auto distance = [&](std::string_view name) { return EditDistance(word, name); };
+  const auto nearest = std::ranges::min_element(names, {}, distance);
+  if (nearest == names.end() || distance(*nearest) > std::max<size_t>(2, word.size() / 3))
+    return {};
+  return fmt::format("; did you mean {}{}?", prefix, *nearest);
+}
+
+}  // namespace kiln

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <string>
+#include <vector>
+
+#include "base/named_enum.h"
+#include "kiln/tensor.h"
+
+// What build options promise about a model's inputs and outputs, beyond their types.
+namespace kiln {
+
+/// The lengths that an axis may have.
+struct LengthRange {
+  static constexpr int64_t kUnbounded = std::numeric_limits<int64_t>::max();
+  int64_t least = 0;
+  int64_t most = kUnbounded;
+
+  bool is_fixed() const { return least == most; }
+  bool is_any() const { return least == 0 && most == kUnbounded; }
+  bool Contains(int64_t length) const { return least <= length && length <= most; }
+};
+
+KILN_ENUM(GearKind, kNone, kBatch, kImageSize, kDims)
+
+/// One of the sets of input shapes that a model allows.
+struct Gear {
+  /// As the option wrote them: the batch size, the height and width, or one for each -1.
+  std::vector<int64_t> values;
+  /// One for each of the `geared_inputs`.
+  std::vector<Shape> shapes;
+};
+
+struct InputTraits {
+  /// A label such as "NCHW", or nothing.
+  std::string format;
+  /// One for each axis, or none.
+  std::vector<LengthRange> ranges;
+};
+
+struct OutputTraits {
+  std::string format;
+  /// What AscendCL calls it, as in "conv1:0".
+  std::string node_name;
+};
+
+struct Interface {
+  /// One for each input and output, or none.
+  std::vector<InputTraits> inputs;
+  std::vector<OutputTraits> outputs;
+
+  GearKind gear_kind = GearKind::kNone;
+  /// The inputs whose shapes a gear fixes, in the order of `input_shape`.
+  std::vector<int32_t> geared_inputs;
+  std::vector<Gear> gears;
+};
+
+}  // namespace kiln

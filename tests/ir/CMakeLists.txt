@@ -1,0 +1,1 @@
+kiln_test(ir kiln_ir)

@@ -39,6 +39,14 @@ void FindPatch(const WinogradBand& band, int64_t tile, Patch& patch) {
   }
 }
 
+/// Fetches one line of each pixel that the patch `distance` floats to the right adds to this one.
+HWY_INLINE void PrefetchNextPatch(const Patch& patch, int64_t distance) {
+  KILN_UNROLL for (int i = 0; i < kInputs; ++i) {
+    KILN_UNROLL for (int j = kInputs - kOutputs; j < kInputs; ++j)
+        __builtin_prefetch(patch[i][j] + distance);
+  }
+}
+
 template <class Part>
 HWY_INLINE void TransformPatch(const Patch& patch, int64_t channel, Part part, float* to,
                                int64_t point_stride) {
@@ -269,6 +277,8 @@ void TransformBandInputs(const WinogradBand& band) {
          first += band.depth, block += kPoints * point_stride) {
       ForEachVector(std::min(band.depth, channels - first),
                     [&](int64_t i, auto part) KILN_INLINE_LAMBDA {
+                      if (i % kLineFloats == 0)
+                        PrefetchNextPatch(patch, first + i + kOutputs * channels);
                       TransformPatch(patch, first + i, part, block + i, point_stride);
                     });
     }

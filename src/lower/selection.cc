@@ -49,7 +49,7 @@ Outcome SelectChannelsLast(Rewriter& rewriter, Match<Op> conv, Make make) {
   if (weights->dtype() != DType::kFloat32) return kNotFloat32;
   if (!shape || shape->elements() == 0) return Declined("the weights have no fixed, nonzero size");
   if (shape->size() != 3 && shape->size() != 4) return Declined("it is neither 1-D nor 2-D");
-  Value* x = ToChannelsLast(rewriter, conv.input(0), std::ssize(*shape));
+  Value* x = rewriter.Permute(conv.input(0), ChannelsLastPerm(std::ssize(*shape)));
   Value* y = make(WithKernelOf(conv.op(), *shape), x, weights, conv.input(2));
   if (!y->type.has_rank) return Declined("the rank of the bias is not known");
   return rewriter.Replace(conv, ToChannelsFirst(rewriter, y));
@@ -86,7 +86,7 @@ Outcome SelectChannelsLastPool(Rewriter& rewriter, Match<Pool> pool) {
   const size_t axes = pool->window.axes();
   if (pool.output()->dtype() != DType::kFloat32) return kNotFloat32;
   if (axes != 1 && axes != 2) return Declined("it is neither 1-D nor 2-D");
-  Value* x = ToChannelsLast(rewriter, pool.input(0), static_cast<int64_t>(axes) + 2);
+  Value* x = rewriter.Permute(pool.input(0), ChannelsLastPerm(static_cast<int64_t>(axes) + 2));
   Value* y = rewriter.Add(Pool{pool->fn, pool->window, true}, {x});
   return rewriter.Replace(pool, ToChannelsFirst(rewriter, y));
 }

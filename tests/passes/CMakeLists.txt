@@ -1,1 +1,1 @@
-kiln_test(passes kiln_passes kiln_lower kiln_engines)
+kiln_test(passes kiln_passes kiln_lower kiln_runtime)

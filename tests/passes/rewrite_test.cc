@@ -3,11 +3,11 @@
 #include <cmath>
 #include <random>
 
-#include "base/memory.h"
-#include "engines/engine.h"
 #include "ir/text.h"
+#include "lower/plan_writer.h"
 #include "ops/elements.h"
 #include "ops/shape.h"
+#include "runtime/inspection.h"
 
 namespace kiln {
 namespace {
@@ -19,39 +19,13 @@ Tensor RandomTensor(DType dtype, const Shape& shape) {
   return MakeTensor(dtype, shape, values);
 }
 
-/// For the packed operators, which have no reference evaluation.
-std::vector<Datum> ComputeOnCpu(const Operation& operation, const std::vector<Tensor>& inputs) {
-  Types types(inputs.size());
-  std::vector<Operand> operands;
-  std::vector<void*> addresses;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    types[i] = Type::Of(inputs[i].dtype(), inputs[i].shape());
-    operands.push_back({inputs[i] ? &types[i] : nullptr});
-    addresses.push_back(inputs[i].data());
-  }
-  const Type type = operation.Infer(Operands(operands)).at(0);
-  const Tensor result(type.dtype, type.StaticShape().value());
-  void* const address = result.data();
-  ThreadPool pool(1);
-  const Kernel kernel = BindKernel(Engine::kCpu, operation, {inputs, {&result, 1}});
-  kernel.run({addresses, {&address, 1}, AllocateBytes(kernel.scratch_bytes).get(), pool});
-  return {result};
-}
-
-std::vector<Tensor> ComputeOutputs(const Graph& graph, std::map<const Value*, Tensor> values) {
-  for (const Node* node : graph.LiveNodes()) {
-    if (node->kind() == Node::Kind::kConstant)
-      values[node->output()] = node->output()->constant->Load();
-    if (node->kind() != Node::Kind::kCore) continue;
-    std::vector<Tensor> inputs;
-    for (const Value* input : node->inputs()) inputs.push_back(input ? values.at(input) : Tensor());
-    const Operation& op = node->operation();
-    const std::vector<Datum> results =
-        op.can_evaluate() ? op.Compute(inputs) : ComputeOnCpu(op, inputs);
-    for (size_t i = 0; i < results.size(); ++i) values[node->output(i)] = results[i].tensor();
-  }
-  std::vector<Tensor> outputs;
-  for (const GraphOutput& output : graph.outputs()) outputs.push_back(values.at(output.value));
+/// Goes through a file and a session, so that the memory plan is tested along with the rules.
+std::vector<Datum> RunGraph(const Graph& graph, const std::vector<Datum>& inputs, Engine engine) {
+  const auto file = std::make_shared<MemorySink>();
+  WriteModel(graph, {}, *file);
+  const Model model = Model::FromMemory(file->bytes(), file, {.threads = 1});
+  std::vector<Datum> outputs(model.outputs().size());
+  MakeSession(model, {.threads = 1}, engine).Run(inputs, outputs);
   return outputs;
 }
 
@@ -78,7 +52,7 @@ Value* RewriteTest::Input(const Dims& dims, DType dtype) {
   for (const Dim& dim : dims)
     shape.push_back(dim.is_constant() ? dim.value() : symbols_.at(*dim.symbol()));
   Value* input = graph.AddInput(fmt::format("x{}", inputs_.size()), {dtype, dims});
-  inputs_[input] = RandomTensor(dtype, shape);
+  inputs_.emplace_back(RandomTensor(dtype, shape));
   return input;
 }
 
@@ -91,12 +65,14 @@ std::string RewriteTest::Rewritten(const Passes& passes, const Values& outputs) 
   for (Value* output : outputs) named.push_back({output, fmt::format("y{}", named.size())});
   graph.SetOutputs(named);
   graph.RemoveDeadNodes();
-  const std::vector<Tensor> before = ComputeOutputs(graph, inputs_);
+  const std::vector<Datum> before = RunGraph(graph, inputs_, Engine::kReference);
   context_ = {};
   for (const auto& pass : passes) RunPass(*pass, graph, context_);
-  const std::vector<Tensor> after = ComputeOutputs(graph, inputs_);
+  const std::vector<Datum> after = RunGraph(graph, inputs_, Engine::kCpu);
   SCOPED_TRACE(ToText(graph));
-  for (size_t i = 0; i < before.size(); ++i) ExpectSameTensor(after[i], before[i]);
+  for (size_t i = 0; i < before.size(); ++i) {
+    ExpectSameTensor(after[i].tensor(), before[i].tensor());
+  }
 
   std::vector<std::string_view> types;
   for (const Node* node : graph.LiveNodes()) {

@@ -4,6 +4,7 @@
 
 #include <map>
 #include <string>
+#include <vector>
 
 #include "ir/builder.h"
 #include "passes/graph_pass.h"
@@ -19,8 +20,9 @@ class RewriteTest : public testing::Test {
   Value* Input(const Dims& dims, DType dtype = DType::kFloat32);
   Value* Weights(const Shape& shape);
 
-  /// Runs `passes` on the graph that gives `outputs`, expects the reference to compute the same
-  /// afterwards, and returns the operators that are left, shape arithmetic aside.
+  /// Runs `passes` on the graph that gives `outputs`, expects the CPU engine to compute afterwards
+  /// what the reference engine did before, and returns the operators that are left, shape
+  /// arithmetic aside.
   std::string Rewritten(const Passes& passes, const Values& outputs);
   /// Why `rule` declined in the last call, or nothing.
   std::string Refusal(std::string_view rule) const;
@@ -30,7 +32,7 @@ class RewriteTest : public testing::Test {
 
  private:
   std::map<SymbolId, int64_t> symbols_;
-  std::map<const Value*, Tensor> inputs_;
+  std::vector<Datum> inputs_;
   PassContext context_;
 };
 

@@ -1,6 +1,5 @@
 // Attention and recurrent layers.
 
-#include "base/cpu.h"
 #include "engines/cpu/vector_bindings.h"
 #include "kernels/attention.h"
 #include "kernels/recurrent.h"
@@ -36,7 +35,6 @@ std::optional<Kernel> BindAttention(const Attention& op, const BindContext& cont
                           .zero_nan_rows = op.zero_nan_rows};
   std::swap(plan.k.row, plan.k.column);  // The kernel's rows are keys.
   const auto run = [plan, q = g.q.first, k = g.k.first, v = g.v.first](const KernelArgs& args) {
-    const ScopedFlushDenormals flush;
     plan.Run(
         {args.input(0) + q, args.input(1) + k, args.input(2) + v, args.input(3), args.output()},
         args.scratch, args.pool);
@@ -45,7 +43,8 @@ std::optional<Kernel> BindAttention(const Attention& op, const BindContext& cont
                 .run = run,
                 .scratch_bytes = plan.ScratchBytes(context.threads),
                 .flops = 2.0 * plan.batch * plan.heads * plan.queries * plan.keys *
-                         (plan.depth + plan.value_depth)};
+                         (plan.depth + plan.value_depth),
+                .flushes_denormals = true};
 }
 
 kernels::Recurrence::Cell KernelCellOf(const Recurrent& op) {
@@ -69,7 +68,6 @@ std::optional<Kernel> BindRecurrent(const Recurrent& op, const BindContext& cont
   const auto run = [plan](const KernelArgs& args) {
     const auto* lengths = args.input<int32_t>(Recurrent::kLengths);
     if (lengths != nullptr) Recurrent::CheckLengths({lengths, lengths + plan.batch}, plan.steps);
-    const ScopedFlushDenormals flush;
     plan.Run({args.input(Recurrent::kProjected), args.input(Recurrent::kWeights),
               args.input(Recurrent::kBias), lengths, args.input(Recurrent::kHidden),
               args.input(Recurrent::kCell), args.output(0), args.output(1),
@@ -79,7 +77,8 @@ std::optional<Kernel> BindRecurrent(const Recurrent& op, const BindContext& cont
   return Kernel{.name = "recurrent",
                 .run = run,
                 .scratch_bytes = plan.ScratchBytes(context.threads),
-                .flops = 2.0 * y.elements() * plan.gates() * plan.hidden};
+                .flops = 2.0 * y.elements() * plan.gates() * plan.hidden,
+                .flushes_denormals = true};
 }
 
 }  // namespace

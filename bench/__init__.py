@@ -7,3 +7,5 @@ import sys
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+
+os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 import transformers
 
-from bench.zoo import samples
+from bench.zoo import samples, voices
 from bench.zoo.entry import Entry, oracle, run
 from bench.zoo.export import Axes, Exporter, export
 from bench.zoo.store import Array, Tensors
@@ -141,7 +141,7 @@ def _whisper(source: str) -> tuple[Any, list[Array]]:
     extract = transformers.AutoFeatureExtractor.from_pretrained(source)
     batches = ([samples.SPOKEN_SENTENCE], samples.SENTENCES[:2])
     features = [
-        extract(list(map(samples.speech, batch)), sampling_rate=samples.SPEECH_RATE).input_features
+        extract(list(map(voices.speech, batch)), sampling_rate=voices.SPEECH_RATE).input_features
         for batch in batches
     ]
     module = transformers.WhisperForConditionalGeneration.from_pretrained(source)

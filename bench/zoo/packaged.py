@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from bench.zoo import samples
+from bench.zoo import samples, voices
 from bench.zoo.entry import Entry, oracle, run
 from bench.zoo.store import Array, Tensors
 
@@ -46,7 +46,7 @@ def _text_lines(width: int) -> Callable[[Path], list[Tensors]]:
 
 
 def _speech_windows(count: int) -> Array:
-    return samples.speech()[: count * _VAD_WINDOW].reshape(count, _VAD_WINDOW)
+    return voices.speech()[: count * _VAD_WINDOW].reshape(count, _VAD_WINDOW)
 
 
 def _vad_steps(path: Path, rates: tuple[int, ...] = (16_000,)) -> list[Tensors]:

@@ -1,14 +1,11 @@
-"""Real inputs: photos from scikit-image, text, and speech from espeak-ng."""
+"""Real inputs: photos from scikit-image, text, and its phonemes from espeak-ng."""
 
-import io
 import subprocess
-import wave
 from pathlib import Path
 
 import numpy as np
 import skimage.data
 from PIL import Image
-from scipy.signal import resample_poly
 
 from bench.zoo.store import Array
 
@@ -17,7 +14,6 @@ IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
 
 SPOKEN_SENTENCE = "The weather is very nice today, so we are going to the park."
-SPEECH_RATE = 16_000
 
 SENTENCES = (
     "A kiln is an oven that turns soft clay into hard pottery.",
@@ -52,18 +48,6 @@ def photos(
     return np.ascontiguousarray(batch.transpose(0, 3, 1, 2), np.float32)
 
 
-def speech(text: str = SPOKEN_SENTENCE) -> Array:
-    """The text read aloud, as samples in [-1, 1] at SPEECH_RATE."""
-    with wave.open(io.BytesIO(_espeak("-s", "145", "--stdout", text))) as sound:
-        pcm = np.frombuffer(sound.readframes(sound.getnframes()), np.int16)
-        samples = resample_poly(pcm / 32768, SPEECH_RATE, sound.getframerate())
-    return np.asarray(samples, np.float32)
-
-
 def phonemes(text: str) -> str:
-    return " ".join(_espeak("-q", "--ipa", text).decode().split())
-
-
-def _espeak(*arguments: str) -> bytes:
-    command = ["espeak-ng", "-v", "en-us", *arguments]
-    return subprocess.run(command, check=True, capture_output=True).stdout
+    command = ["espeak-ng", "-v", "en-us", "-q", "--ipa", text]
+    return " ".join(subprocess.check_output(command, encoding="utf-8").split())

@@ -7,31 +7,43 @@ from pathlib import Path
 import numpy as np
 import onnx
 from huggingface_hub import hf_hub_download
+from scipy.signal import resample_poly
 
 from bench.zoo import samples
 from bench.zoo.entry import Entry, oracle, run
-from bench.zoo.store import Tensors
+from bench.zoo.store import Array, Tensors
 
+SPEECH_RATE = 16_000
+
+_PIPER = "rhasspy/piper-voices"
+_PIPER_RATE = 22_050
 _PIPER_VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 _KOKORO = "onnx-community/Kokoro-82M-v1.0-ONNX"
 _KOKORO_SOURCE = "/decoder/decoder/generator/Concat_3_output_0"
 
 
+def _piper_inputs(text: str) -> Tensors:
+    config = json.loads(Path(hf_hub_download(_PIPER, f"{_PIPER_VOICE}.json")).read_text())
+    ids = config["phoneme_id_map"]
+    symbols = ["^", *(phoneme for phoneme in samples.phonemes(text) if phoneme in ids)]
+    tokens = [token for symbol in symbols for token in ids[symbol] + ids["_"]] + ids["$"]
+    return {
+        "input": np.array([tokens]),
+        "input_lengths": np.array([len(tokens)]),
+        "scales": np.array([0, 1, 0], np.float32),  # Noise, length, and noise in durations.
+    }
+
+
 def _piper(source: str, path: Path) -> list[Tensors]:
     shutil.copyfile(hf_hub_download(source, _PIPER_VOICE), path)
-    config = json.loads(Path(hf_hub_download(source, f"{_PIPER_VOICE}.json")).read_text())
-    ids = config["phoneme_id_map"]
+    return [_piper_inputs(sentence) for sentence in samples.SENTENCES[:2]]
 
-    def inputs(text: str) -> Tensors:
-        symbols = ["^", *(phoneme for phoneme in samples.phonemes(text) if phoneme in ids)]
-        tokens = [token for symbol in symbols for token in ids[symbol] + ids["_"]] + ids["$"]
-        return {
-            "input": np.array([tokens]),
-            "input_lengths": np.array([len(tokens)]),
-            "scales": np.array([0, 1, 0], np.float32),  # Noise, length, and noise in durations.
-        }
 
-    return [inputs(sentence) for sentence in samples.SENTENCES[:2]]
+def speech(text: str = samples.SPOKEN_SENTENCE) -> Array:
+    """The text read aloud by the Piper voice, at SPEECH_RATE, for the models that listen."""
+    session = oracle(Path(hf_hub_download(_PIPER, _PIPER_VOICE)))
+    wave = run(session, _piper_inputs(text))["output"].ravel()
+    return np.asarray(resample_poly(wave, SPEECH_RATE, _PIPER_RATE), np.float32)
 
 
 def _kokoro(source: str, path: Path) -> list[Tensors]:
@@ -69,7 +81,7 @@ def _kokoro_fixed_source(source: str, path: Path) -> list[Tensors]:
 
 
 ENTRIES = (
-    Entry("piper", "rhasspy/piper-voices", _piper, tolerance=1e-3),
+    Entry("piper", _PIPER, _piper, tolerance=1e-3),
     Entry("kokoro", _KOKORO, _kokoro, tolerance=None),
     Entry("kokoro-fixed-source", _KOKORO, _kokoro_fixed_source, tolerance=1e-3),
 )

@@ -15,6 +15,7 @@ OpFamily ShapeOps();
 OpFamily MovementOps();
 OpFamily ControlFlowOps();
 OpFamily MatmulOps();
+OpFamily LinearAlgebraOps();
 OpFamily ConvolutionOps();
 OpFamily PoolingOps();
 OpFamily PackedOps();
@@ -36,10 +37,10 @@ OpFamily SamplingOps();
 OpFamily CustomOps();
 
 inline constexpr OpFamily (*kOpFamilies[])() = {
-    ElementwiseOps,      CastOps,         ShapeOps,     MovementOps, ControlFlowOps,
-    MatmulOps,           ConvolutionOps,  PoolingOps,   PackedOps,   ReductionOps,
-    NormalizationOps,    AttentionOps,    RecurrentOps, ResizeOps,   PaddingOps,
-    FusedElementwiseOps, IndexingOps,     SelectionOps, SequenceOps, RandomOps,
-    SignalOps,           QuantizationOps, TextOps,      SamplingOps, CustomOps};
+    ElementwiseOps,   CastOps,    ShapeOps,   MovementOps,         ControlFlowOps,   MatmulOps,
+    ConvolutionOps,   PoolingOps, PackedOps,  ReductionOps,        NormalizationOps, AttentionOps,
+    RecurrentOps,     ResizeOps,  PaddingOps, FusedElementwiseOps, IndexingOps,      SelectionOps,
+    SequenceOps,      RandomOps,  SignalOps,  QuantizationOps,     TextOps,          SamplingOps,
+    LinearAlgebraOps, CustomOps};
 
 }  // namespace kiln

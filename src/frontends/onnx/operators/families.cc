@@ -1,17 +1,28 @@
 #include "frontends/onnx/operators/families.h"
 
 #include "frontends/onnx/frontend.h"
+#include "frontends/onnx/source_form.h"
 
 namespace kiln {
 
 void RegisterOnnxOperators(Registry& registry) {
   using namespace onnx;
-  const Domain standard(registry, kStandardDomain);
-  for (const auto add : {AddConvolutionOperators, AddElementwiseOperators, AddIndexingOperators,
-                         AddMovementOperators, AddNormalizationOperators, AddProductOperators,
-                         AddReductionOperators, AddShapeOperators}) {
-    add(standard);
+  for (const auto add :
+       {AddAttentionOperators, AddControlFlowOperators, AddConvolutionOperators,
+        AddElementwiseOperators, AddIndexingOperators, AddLossOperators, AddMovementOperators,
+        AddNormalizationOperators, AddProductOperators, AddQuantizationOperators,
+        AddRandomOperators, AddRecurrentOperators, AddReductionOperators, AddResizeOperators,
+        AddSamplingOperators, AddSequenceOperators, AddShapeOperators, AddSignalOperators,
+        AddTextOperators}) {
+    add({registry, kStandardDomain});
   }
+  for (const auto add :
+       {AddMicrosoftOperators, AddMicrosoftAttentionOperators, AddMicrosoftQuantizationOperators}) {
+    add({registry, "com.microsoft"});
+  }
+  AddFeatureOperators({registry, "ai.onnx.ml"});
+  AddPreviewOperators({registry, "ai.onnx.preview"});
+  AddFunctionCall({registry, kCallDomain});
 }
 
 }  // namespace kiln

@@ -11,14 +11,32 @@ struct Sliding;
 
 namespace kiln::onnx {
 
+void AddAttentionOperators(const Domain& onnx);
+void AddControlFlowOperators(const Domain& onnx);
 void AddConvolutionOperators(const Domain& onnx);
 void AddElementwiseOperators(const Domain& onnx);
 void AddIndexingOperators(const Domain& onnx);
+void AddLossOperators(const Domain& onnx);
 void AddMovementOperators(const Domain& onnx);
 void AddNormalizationOperators(const Domain& onnx);
 void AddProductOperators(const Domain& onnx);
+void AddQuantizationOperators(const Domain& onnx);
+void AddRandomOperators(const Domain& onnx);
+void AddRecurrentOperators(const Domain& onnx);
 void AddReductionOperators(const Domain& onnx);
+void AddResizeOperators(const Domain& onnx);
+void AddSamplingOperators(const Domain& onnx);
+void AddSequenceOperators(const Domain& onnx);
 void AddShapeOperators(const Domain& onnx);
+void AddSignalOperators(const Domain& onnx);
+void AddTextOperators(const Domain& onnx);
+
+void AddMicrosoftOperators(const Domain& microsoft);
+void AddMicrosoftAttentionOperators(const Domain& microsoft);
+void AddMicrosoftQuantizationOperators(const Domain& microsoft);
+void AddFeatureOperators(const Domain& ml);
+void AddPreviewOperators(const Domain& preview);
+void AddFunctionCall(const Domain& internal);
 
 /// From the attributes kernel_shape, strides, dilations, pads and auto_pad.
 Sliding ReadWindow(const Call& c);
@@ -28,6 +46,10 @@ Term ExpandGemm(const Call& c);
 Term ApplyLayerNorm(const LayerNorm& norm, Term x, Term scale, Term bias);
 /// `sum(|x|^p)^(1/p)`
 Term LpNorm(Term x, int64_t p, const std::function<Term(Term)>& sum);
+/// The functions of these operator names. Each that has parameters takes the next of each list.
+std::vector<Activation> NamedActivations(const std::vector<std::string>& names,
+                                         const std::vector<float>& alphas,
+                                         const std::vector<float>& betas);
 /// `x sigmoid(alpha x)`
 Term Swish(Term x, float alpha);
 

@@ -2,6 +2,7 @@
 #include <cctype>
 
 #include "frontends/onnx/operators/families.h"
+#include "ops/linear_algebra.h"
 #include "ops/matmul.h"
 
 namespace kiln::onnx {
@@ -173,6 +174,7 @@ Term ExpandGemm(const Call& c) {
 }
 
 void AddProductOperators(const Domain& onnx) {
+  onnx.Add("Det", 11, Determinant{});
   onnx.Add("Einsum", 12, ExpandEinsum);
   onnx.Add("Gemm", 1, ExpandGemmNode);
   onnx.Add("MatMul", 1, MatMul{});

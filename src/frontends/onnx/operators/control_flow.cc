@@ -1,0 +1,119 @@
+#include "ir/control_flow.h"
+#include "frontends/onnx/operators/bodies.h"
+#include "frontends/onnx/operators/families.h"
+#include "frontends/onnx/source_form.h"
+#include "ops/sequence.h"
+
+namespace kiln::onnx {
+namespace {
+
+/// The node's own inputs from `first` on, none of which may be left out.
+Values RequiredInputs(const Call& c, size_t first) {
+  Values values;
+  for (size_t i = first, count = OwnInputs(c).size(); i < count; ++i) values.push_back(c.in(i));
+  return values;
+}
+
+Results ExpandIf(const Call& c) {
+  if (OwnInputs(c).size() != 1) Fail("expected 1 input, found {}", OwnInputs(c).size());
+  const auto branch = [&](std::string_view name) {
+    return [&c, name](Builder& builder) { return InlineBody(c, name, builder, {}); };
+  };
+  return BuildIf(c.builder(), c.in(0), branch("then_branch"), branch("else_branch"));
+}
+
+Results ExpandLoop(const Call& c) {
+  Values controls = OwnInputs(c);
+  controls.resize(2);
+  return BuildLoop(
+      c.builder(), controls[0], controls[1], RequiredInputs(c, 2),
+      [&](Builder& body, const Values& in) { return InlineBody(c, "body", body, in); });
+}
+
+/// The axis and the direction of each of a Scan's scanned inputs or outputs. Both default to 0.
+struct ScanOrder {
+  Ints axes;
+  Ints directions;
+
+  int64_t axis(size_t i) const { return i < axes.size() ? axes[i] : 0; }
+  bool reversed(size_t i) const { return i < directions.size() && directions[i] != 0; }
+};
+
+/// `inputs` are the states, and then what is scanned.
+Values BuildScan(const Call& c, Builder& builder, const Values& inputs, const ScanOrder& read,
+                 const ScanOrder& written) {
+  const int64_t scanned = c.Positive("num_scan_inputs");
+  if (scanned > std::ssize(inputs)) Fail("cannot scan {} of {} inputs", scanned, inputs.size());
+  const Values states(inputs.begin(), inputs.end() - scanned);
+  const Values series(inputs.end() - scanned, inputs.end());
+  const Term trips = Term(builder, series[0]).Length(read.axis(0));
+  Values results = Repeat(builder, trips, states, [&](Builder& body, Term trip, Values arguments) {
+    for (size_t i = 0; i < series.size(); ++i) {
+      const Term position = read.reversed(i) ? trip.Constant(-1) - trip : trip;
+      arguments.push_back(Term(body, series[i]).Gather(read.axis(i), position));
+    }
+    return InlineBody(c, "body", body, arguments);
+  });
+  for (size_t i = 0; states.size() + i < results.size(); ++i) {
+    Term stack(builder, results[states.size() + i]);
+    if (written.reversed(i)) stack = stack.Slice(0, -1, -kToEnd, -1);
+    results[states.size() + i] = written.axis(i) != 0 ? stack.MoveAxis(0, written.axis(i)) : stack;
+  }
+  return results;
+}
+
+Results ExpandScan(const Call& c) {
+  if (c.opset() >= 9) {
+    return BuildScan(c, c.builder(), RequiredInputs(c, 0),
+                     {c.IntList("scan_input_axes"), c.IntList("scan_input_directions")},
+                     {c.IntList("scan_output_axes"), c.IntList("scan_output_directions")});
+  }
+  // In opset 8 everything has a batch axis in front.
+  c.RefuseInput(0, "sequence_lens");
+  return Repeat(c.builder(), c.in(1).Length(0), {}, [&](Builder& body, Term item, const Values&) {
+    Values inputs = RequiredInputs(c, 1);
+    for (Value*& input : inputs) input = Term(body, input).Gather(0, item);
+    return BuildScan(c, body, inputs, {.directions = c.IntList("directions")}, {});
+  });
+}
+
+Results ExpandSequenceMap(const Call& c) {
+  const auto map_item = [&](Builder& body, Term position) {
+    Values arguments = RequiredInputs(c, 0);
+    for (Value*& argument : arguments) {
+      if (argument->type.is_sequence) argument = body.Add(SequenceAt{}, {argument, position});
+    }
+    return InlineBody(c, "body", body, arguments);
+  };
+  // The loop starts from empty sequences, whose element types only a trial of the body can tell.
+  const auto scratch = c.builder().graph().NewSubgraph();
+  Builder trial(*scratch, c.builder());
+  Values empty;
+  for (const Value* item : map_item(trial, {trial, scratch->AddInput({}, {DType::kInt64})})) {
+    empty.push_back(c.Add(MakeSequence{item->dtype()}, {}));
+  }
+  const Term length = c.in(0).Then(SequenceLength{});
+  return Repeat(c.builder(), length, empty, [&](Builder& body, Term position, Values sequences) {
+    const Values items = map_item(body, position);
+    for (size_t i = 0; i < sequences.size(); ++i) {
+      sequences[i] = body.Add(SequenceInsert{}, {sequences[i], items[i]});
+    }
+    return sequences;
+  });
+}
+
+}  // namespace
+
+void AddControlFlowOperators(const Domain& onnx) {
+  onnx.Add("If", 1, ExpandIf);
+  onnx.Add("Loop", 1, ExpandLoop);
+  onnx.Add("Scan", 8, ExpandScan);
+  onnx.Add("SequenceMap", 17, ExpandSequenceMap);
+}
+
+void AddFunctionCall(const Domain& internal) {
+  internal.Add(kCallType, 0,
+               [](const Call& c) { return InlineBody(c, "body", c.builder(), c.inputs()); });
+}
+
+}  // namespace kiln::onnx

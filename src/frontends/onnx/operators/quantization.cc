@@ -1,0 +1,201 @@
+#include "ops/quantization.h"
+#include "frontends/onnx/operators/families.h"
+#include "ops/convolution.h"
+#include "ops/matmul.h"
+
+namespace kiln::onnx {
+namespace {
+
+Results ExpandQuantizeLinear(const Call& c) {
+  const Term zero = c.optional(2);
+  const Quantize op{c.ElementType("output_dtype", zero ? zero.dtype() : DType::kUint8),
+                    c.Int("axis", 1), c.Int("block_size", 0), c.Flag("saturate", true)};
+  const DType precision = c.ElementType("precision", c.in(1).dtype());
+  const Term scale = IsFloat(precision) ? c.in(1).To(precision) : c.in(1).Widened();
+  return c.in(0).Then(op, {scale, zero});
+}
+
+Results ExpandDequantizeLinear(const Call& c) {
+  return c.Forward(Dequantize{c.ElementType("output_dtype", c.in(1).dtype()), c.Int("axis", 1),
+                              c.Int("block_size", 0)});
+}
+
+/// Levels with their scale and their optional zero point.
+struct Quantized {
+  Term levels;
+  Term scale;
+  Term zero;
+
+  /// Exact: integers stay integers.
+  Term Centred() const {
+    const DType wide = IsInteger(levels.dtype()) ? DType::kInt32 : DType::kFloat32;
+    return zero ? levels.To(wide) - zero.To(wide) : levels.To(wide);
+  }
+  Term Real() const { return levels.Then(Dequantize{}, {scale, zero}); }
+
+  /// Where the parameters are lists, makes them run along the axis that `count` others follow.
+  Quantized WithListsBefore(int64_t count) const {
+    const auto aligned = [&](Term term) {
+      if (!term || Product(term->dims()) == 1) return term ? term.Scalar() : term;
+      return term->rank() == 1 ? term.Trailed(count) : term;
+    };
+    return {levels, aligned(scale), aligned(zero)};
+  }
+};
+
+Quantized QuantizedInput(const Call& c, size_t first) {
+  return {c.in(first), c.in(first + 1), c.optional(first + 2)};
+}
+
+/// Inputs `first` and `first + 1` are the scale and the zero point of the result.
+Term QuantizeResult(const Call& c, Term real, size_t first) {
+  const Term zero = c.optional(first + 1);
+  return real.Then(Quantize{zero ? zero.dtype() : c.in(0).dtype()}, {c.in(first), zero});
+}
+
+/// The same for exact sums, whose unit is `scale`.
+Term Requantize(const Call& c, Term sums, Term scale, size_t first) {
+  const Term levels = sums.To(scale.dtype()) * (scale / c.in(first).Widened());
+  return levels.Then(Quantize{c.in(first + 1).dtype()},
+                     {scale.Constant(1), c.in(first + 1).Scalar()});
+}
+
+Quantized QuantizeByRange(Term x) {
+  const Term low = x.Flat().Reduce(ReduceFn::kMin, {0}, false).Apply(BinaryFn::kMin, 0);
+  const Term high = x.Flat().Reduce(ReduceFn::kMax, {0}, false).Apply(BinaryFn::kMax, 0);
+  const Term scale = high.Is(CompareFn::kEqual, low).Choose(x.Constant(1), (high - low) / 255);
+  const Term zero = low.Apply(UnaryFn::kNeg).Then(Quantize{}, {scale});
+  return {x.Then(Quantize{}, {scale, zero}), scale, zero};
+}
+
+/// The exact product, with its unit if both have scales. Lists run along a's rows and b's columns.
+Quantized IntegerProduct(const Quantized& left, const Quantized& right) {
+  const Quantized a = left.WithListsBefore(1);
+  const Quantized b = right.WithListsBefore(0);
+  return {a.Centred().MatMul(b.Centred()),
+          a.scale ? a.scale.Widened() * b.scale.Widened() : Term()};
+}
+
+Term RealProduct(const Quantized& a, const Quantized& b, Term bias) {
+  const Quantized product = IntegerProduct(a, b);
+  const Term real = product.levels.To(product.scale.dtype()) * product.scale;
+  return PlusOptional(real.To(b.scale.dtype()), bias);
+}
+
+Term IntegerConv(const Call& c, const Quantized& x, const Quantized& w, Term bias) {
+  return x.WithListsBefore(0).Centred().Then(
+      ReadConv(c), {w.WithListsBefore(w.levels.rank() - 1).Centred(), bias});
+}
+
+Results ExpandQLinearConv(const Call& c) {
+  const Quantized x = QuantizedInput(c, 0);
+  const Quantized w = QuantizedInput(c, 3);
+  const Term scale = x.scale.Scalar() * w.WithListsBefore(w.levels.rank() - 2).scale;
+  return Requantize(c, IntegerConv(c, x, w, c.optional(8)), scale, 6);
+}
+
+Results ExpandQLinearMatMul(const Call& c) {
+  const Quantized product = IntegerProduct(QuantizedInput(c, 0), QuantizedInput(c, 3));
+  return Requantize(c, product.levels, product.scale, 6);
+}
+
+Results ExpandQGemm(const Call& c) {
+  Quantized a = QuantizedInput(c, 0);
+  Quantized b = QuantizedInput(c, 3);
+  if (c.Flag("transA")) a.levels = a.levels.Permute({1, 0});
+  if (c.Flag("transB")) b.levels = b.levels.Permute({1, 0});
+  const Quantized product = IntegerProduct(a, b);
+  const Term sums = PlusOptional(product.levels, c.optional(6));
+  const Term scale = Scaled(product.scale, c.Float("alpha", 1));
+  return c.optional(7) ? Requantize(c, sums, scale, 7) : sums.To(scale.dtype()) * scale;
+}
+
+Results ExpandQLinearGlobalAveragePool(const Call& c) {
+  const Term x = QuantizedInput(c, 0).Real();
+  const int64_t first = c.Flag("channels_last") ? 1 : 2;
+  return QuantizeResult(c, x.Reduce(ReduceFn::kMean, Span(first, first + x.rank() - 2)), 3);
+}
+
+/// `count` numbers from each row of bytes, the first in the lowest bits.
+Term UnpackRows(const Call& c, Term bytes, int64_t rows, int64_t bits, int64_t count) {
+  Term numbers = bytes.Reshape({rows, -1});
+  if (bits < 8) {
+    const Term shifts = (c.List(Span(0, 8 / bits)) * bits).To(DType::kUint8);
+    numbers = numbers.Trailed(1)
+                  .Apply(BinaryFn::kShiftRight, shifts)
+                  .Apply(BinaryFn::kAnd, (1 << bits) - 1)
+                  .Reshape({rows, -1});
+  }
+  return numbers.Slice(1, 0, count);
+}
+
+Results ExpandMatMulNBits(const Call& c) {
+  // It allows a lower precision, and does not ask for one.
+  c.Waive("accuracy_level");
+  c.RefuseInput(4, "g_idx");
+  const int64_t depth = c.Positive("K");
+  const int64_t columns = c.Positive("N");
+  const int64_t block = c.Positive("block_size");
+  const int64_t bits = c.Int("bits", 4);
+  if (bits != 2 && bits != 4 && bits != 8) Fail("expected 2, 4 or 8 bits, found {}", bits);
+  const int64_t blocks = (depth + block - 1) / block;
+
+  Term levels = UnpackRows(c, c.in(1), columns, bits, depth);
+  Term zeros = c.optional(3);
+  if (!zeros) {
+    zeros = levels.Constant(1 << (bits - 1)).Expand({columns, blocks});
+  } else if (zeros.dtype() == DType::kUint8) {
+    zeros = UnpackRows(c, zeros, columns, bits, blocks);
+  } else {
+    zeros = zeros.Reshape({columns, blocks});
+    levels = levels.To(zeros.dtype());
+  }
+  const Term weights = levels.Then(Dequantize{c.in(0).dtype(), 1, block},
+                                   {c.in(2).Reshape({columns, blocks}), zeros});
+  return PlusOptional(c.in(0).Then(MatMul{.transpose_b = true}, {weights}), c.optional(5));
+}
+
+}  // namespace
+
+void AddQuantizationOperators(const Domain& onnx) {
+  onnx.Add("ConvInteger", 10, [](const Call& c) {
+    return IntegerConv(c, {c.in(0), {}, c.optional(2)}, {c.in(1), {}, c.optional(3)}, Term());
+  });
+  onnx.Add("DequantizeLinear", 10, ExpandDequantizeLinear);
+  onnx.Add("DynamicQuantizeLinear", 11, [](const Call& c) {
+    const Quantized x = QuantizeByRange(c.in(0));
+    return Results{x.levels, x.scale, x.zero};
+  });
+  onnx.Add("MatMulInteger", 10, [](const Call& c) {
+    return IntegerProduct({c.in(0), {}, c.optional(2)}, {c.in(1), {}, c.optional(3)}).levels;
+  });
+  onnx.Add("QLinearConv", 10, ExpandQLinearConv);
+  onnx.Add("QLinearMatMul", 10, ExpandQLinearMatMul);
+  onnx.Add("QuantizeLinear", 10, ExpandQuantizeLinear);
+}
+
+void AddMicrosoftQuantizationOperators(const Domain& microsoft) {
+  microsoft.Add("DequantizeLinear", 1, ExpandDequantizeLinear);
+  microsoft.Add("DynamicQuantizeMatMul", 1, [](const Call& c) {
+    return RealProduct(QuantizeByRange(c.in(0)), QuantizedInput(c, 1), c.optional(4));
+  });
+  microsoft.Add("MatMulIntegerToFloat", 1, [](const Call& c) {
+    return RealProduct({c.in(0), c.in(2), c.optional(4)}, {c.in(1), c.in(3), c.optional(5)},
+                       c.optional(6));
+  });
+  microsoft.Add("MatMulNBits", 1, ExpandMatMulNBits);
+  microsoft.Add("QGemm", 1, ExpandQGemm);
+  microsoft.Add("QLinearAdd", 1, [](const Call& c) {
+    return QuantizeResult(c, QuantizedInput(c, 0).Real() + QuantizedInput(c, 3).Real(), 6);
+  });
+  microsoft.Add("QLinearGlobalAveragePool", 1, ExpandQLinearGlobalAveragePool);
+  microsoft.Add("QLinearMul", 1, [](const Call& c) {
+    return QuantizeResult(c, QuantizedInput(c, 0).Real() * QuantizedInput(c, 3).Real(), 6);
+  });
+  microsoft.Add("QLinearSigmoid", 1, [](const Call& c) {
+    return QuantizeResult(c, QuantizedInput(c, 0).Real().Apply(UnaryFn::kSigmoid), 3);
+  });
+  microsoft.Add("QuantizeLinear", 1, ExpandQuantizeLinear);
+}
+
+}  // namespace kiln::onnx

@@ -1,0 +1,87 @@
+#include <algorithm>
+
+#include "frontends/onnx/operators/families.h"
+#include "ops/elements.h"
+#include "ops/resize.h"
+
+namespace kiln::onnx {
+namespace {
+
+ResizeMode ReadResizeMode(const Call& c) {
+  using enum ResizeMode;
+  return c.Choice<ResizeMode>(
+      "mode",
+      {{"nearest", kNearest}, {"linear", kLinear}, {"bilinear", kLinear}, {"cubic", kCubic}});
+}
+
+Term ResizeAsymmetrically(Term x, ResizeMode mode, NearestRounding rounding, Term scales) {
+  return x.Then(Resize{mode, ResizeCoordinates::kAsymmetric, rounding}, {nullptr, scales});
+}
+
+Results ExpandUpsample(const Call& c) {
+  std::vector<float> listed = c.FloatList("scales");
+  if (c.opset() < 7) listed = {1, 1, c.Float("height_scale", 1), c.Float("width_scale", 1)};
+  const Term scales =
+      c.opset() < 9 ? c.Literal(FloatTensor({std::ssize(listed)}, listed)) : c.in(1);
+  return ResizeAsymmetrically(c.in(0), ReadResizeMode(c), NearestRounding::kFloor, scales);
+}
+
+/// In opset 10, "nearest" rounds down on axes that grow, and up on axes that shrink.
+Term ExpandFirstResize(const Call& c) {
+  const ResizeMode mode = ReadResizeMode(c);
+  const Term scales = c.in(1);
+  const auto shrinks = [](double scale) { return scale < 1; };
+  if (mode != ResizeMode::kNearest ||
+      (scales->constant &&
+       std::ranges::none_of(ReadAs<double>(scales->constant->Load()), shrinks))) {
+    return ResizeAsymmetrically(c.in(0), mode, NearestRounding::kFloor, scales);
+  }
+  const Term shrunk =
+      ResizeAsymmetrically(c.in(0), mode, NearestRounding::kCeil, scales.Apply(BinaryFn::kMin, 1));
+  return ResizeAsymmetrically(shrunk, mode, NearestRounding::kFloor,
+                              scales.Apply(BinaryFn::kMax, 1));
+}
+
+ResizeCoordinates ReadCoordinates(const Call& c) {
+  using enum ResizeCoordinates;
+  return c.Choice<ResizeCoordinates>("coordinate_transformation_mode",
+                                     {{"half_pixel", kHalfPixel},
+                                      {"half_pixel_symmetric", kHalfPixelSymmetric},
+                                      {"pytorch_half_pixel", kPytorchHalfPixel},
+                                      {"align_corners", kAlignCorners},
+                                      {"asymmetric", kAsymmetric},
+                                      {"tf_half_pixel_for_nn", kTfHalfPixelForNn},
+                                      {"tf_crop_and_resize", kTfCropAndResize}});
+}
+
+Results ExpandResize(const Call& c) {
+  using enum AspectPolicy;
+  using enum NearestRounding;
+  if (c.opset() < 11) return ExpandFirstResize(c);
+  const Resize resize{
+      .mode = ReadResizeMode(c),
+      .coordinates = ReadCoordinates(c),
+      .rounding =
+          c.Choice<NearestRounding>("nearest_mode", {{"round_prefer_floor", kRoundPreferFloor},
+                                                     {"round_prefer_ceil", kRoundPreferCeil},
+                                                     {"floor", kFloor},
+                                                     {"ceil", kCeil}}),
+      .aspect = c.Choice<AspectPolicy>(
+          "keep_aspect_ratio_policy",
+          {{"stretch", kStretch}, {"not_larger", kNotLarger}, {"not_smaller", kNotSmaller}}),
+      .axes = c.IntList("axes"),
+      .antialias = c.Flag("antialias"),
+      .exclude_outside = c.Flag("exclude_outside"),
+      .cubic_a = c.Float("cubic_coeff_a", -0.75f),
+      .extrapolation = c.Float("extrapolation_value", 0)};
+  return c.Forward(resize);
+}
+
+}  // namespace
+
+void AddResizeOperators(const Domain& onnx) {
+  onnx.Add("Resize", 10, ExpandResize);
+  onnx.Add("Upsample", 1, ExpandUpsample);
+}
+
+}  // namespace kiln::onnx

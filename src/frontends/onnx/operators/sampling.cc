@@ -1,0 +1,170 @@
+#include "ops/sampling.h"
+#include "frontends/onnx/operators/families.h"
+#include "ops/indexing.h"
+#include "ops/movement.h"
+#include "ops/sliding.h"
+
+namespace kiln::onnx {
+namespace {
+
+Results ExpandGridSample(const Call& c) {
+  using enum SampleBorder;
+  using enum SampleFilter;
+  const GridSample op{
+      c.Choice<SampleFilter>("mode", {{"linear", kLinear},
+                                      {"bilinear", kLinear},
+                                      {"nearest", kNearest},
+                                      {"cubic", kCubic},
+                                      {"bicubic", kCubic}}),
+      c.Choice<SampleBorder>("padding_mode",
+                             {{"zeros", kZeros}, {"border", kEdge}, {"reflection", kReflect}}),
+      c.Flag("align_corners") ? SampleUnits::kCentres : SampleUnits::kEdges};
+  const Term x = c.in(0).Widened();
+  return x.Then(op, {c.in(1).To(x.dtype())}).To(c.in(0).dtype());
+}
+
+/// The number of entries of a vector of lengths.
+int64_t EntryCount(Term vector, std::string_view what) {
+  const int64_t count = vector->rank() == 1 ? vector->dims()[0].value_or(-1) : -1;
+  if (count < 1 || count > static_cast<int64_t>(Shape::kMaxRank)) {
+    Fail("{} must be a short vector of a length known at build time, but is {}", what,
+         vector->type);
+  }
+  return count;
+}
+
+Results ExpandAffineGrid(const Call& c) {
+  const Term theta = c.in(0).RequireRank(3, "theta").To(DType::kFloat64);
+  const int64_t axes = EntryCount(c.in(1), "size") - 2;
+  Unify(theta->dims()[theta.Axis(2)], axes + 1, "theta's columns and the spatial axes plus one");
+  const bool aligned = c.Flag("align_corners");
+  const auto column = [&](int64_t j) { return theta.Pick(2, j).Unsqueeze(Span(1, axes + 1)); };
+  Term grid = column(axes);
+  for (int64_t j = 0; j < axes; ++j) {
+    const Term length = c.in(1).At(-1 - j);
+    const Term span = aligned ? (length - 1).Apply(BinaryFn::kMax, 1) : length;
+    const Term places = (length.CountUp() * 2 + 1 - length).Widened() / span.Widened();
+    grid = grid + places.Trailed(j + 1) * column(j);
+  }
+  return grid.To(c.in(0).dtype());
+}
+
+Term PoolRegionsOf(Term image, const PoolRegions& op, Term regions, Term batches) {
+  const Term x = image.Widened();
+  return x.Then(op, {regions.To(x.dtype()), batches}).To(image.dtype());
+}
+
+Results ExpandRoiAlign(const Call& c) {
+  const PoolRegions op{
+      .fn = c.Choice<RegionFn>("mode", {{"avg", RegionFn::kMean}, {"max", RegionFn::kMax}}),
+      .rows = c.Positive("output_height", 1),
+      .columns = c.Positive("output_width", 1),
+      .samples = c.Int("sampling_ratio", 0),
+      .scale = c.Float("spatial_scale", 1),
+      .half_pixel =
+          c.opset() >= 16 && c.Choice<bool>("coordinate_transformation_mode",
+                                            {{"half_pixel", true}, {"output_half_pixel", false}})};
+  return PoolRegionsOf(c.in(0), op, c.in(1), c.in(2));
+}
+
+Results ExpandMaxRoiPool(const Call& c) {
+  const Ints bins = c.IntList("pooled_shape");
+  if (bins.size() != 2) Fail("pooled_shape must have 2 entries, but is [{}]", Join(bins));
+  const PoolRegions op{RegionFn::kMaxOfPixels, bins[0], bins[1], 0, c.Float("spatial_scale", 1)};
+  return PoolRegionsOf(c.in(0), op, c.in(1).Slice(1, 1, kToEnd),
+                       c.in(1).Pick(1, 0).To(DType::kInt64));
+}
+
+/// The window of a node whose kernel shape is known only at run time, so that its own is all ones.
+Sliding ReadWindowSteps(const Call& c, int64_t axes) {
+  Sliding window = ReadWindow(c);
+  window.kernel.assign(axes, 1);
+  window.Check(axes);
+  if (window.auto_pad != AutoPad::kExplicit) Fail("the attribute \"auto_pad\" is not supported");
+  return window;
+}
+
+/// On one axis of the padded image, where each tap of each window lies, as [taps..., windows...].
+Term TapPositions(const Sliding& window, int64_t axis, Term taps, Term windows) {
+  const int64_t later = std::ssize(window.kernel) - 1 - axis;
+  return (taps.CountUp() * window.dilation(axis)).Trailed(later + std::ssize(window.kernel)) +
+         (windows.CountUp() * window.stride(axis)).Trailed(later);
+}
+
+Results ExpandCol2Im(const Call& c) {
+  const Term columns = c.in(0).RequireRank(3, "the input");
+  const int64_t axes = EntryCount(c.in(1), "image_shape");
+  const Sliding window = ReadWindowSteps(c, axes);
+  std::vector<Extent> padded;
+  Term positions = c.List({0});
+  Term cells = c.List({1});
+  for (int64_t axis = 0; axis < axes; ++axis) {
+    const auto [begin, end] = window.explicit_padding(axis);
+    const Term length = c.in(1).At(axis) + (begin + end);
+    const Term taps = c.in(2).At(axis);
+    const Term windows =
+        (length - (taps - 1) * window.dilation(axis) - 1) / window.stride(axis) + 1;
+    positions = positions * length + TapPositions(window, axis, taps, windows);
+    cells = cells * length;
+    padded.emplace_back(length);
+  }
+  const Term planes =
+      c.in(1).Join({columns.Length(0), columns.Length(1) / positions.Count(0, axes)});
+  const Term updates = columns.Reshape({planes, positions.Count()});
+  Term image = columns.Constant(0)
+                   .Expand({planes, cells})
+                   .Then(ScatterElements{2, ScatterFn::kAdd},
+                         {positions.Flat().Expand({updates.Lengths()}), updates})
+                   .Reshape({planes, planes.Join(padded)});
+  for (int64_t axis = 0; axis < axes; ++axis) {
+    const int64_t begin = window.explicit_padding(axis).begin;
+    image = image.Slice(2 + axis, begin, c.in(1).At(axis) + begin);
+  }
+  return image;
+}
+
+/// Samples the image at the displaced taps, which leaves a matrix product.
+Results ExpandDeformConv(const Call& c) {
+  const Term x = c.in(0).Widened();
+  const Term weights = c.in(1).Widened();
+  const Term offsets = c.in(2).Widened();
+  const int64_t axes = std::max<int64_t>(x.rank() - 2, 1);
+  const Sliding window = ReadWindowSteps(c, axes);
+  const int64_t groups = c.Positive("group", 1);
+  const int64_t offset_groups = c.Positive("offset_group", 1);
+  const Term images = x.Length(0) * offset_groups;
+  const Term taps = weights.Count(2);
+  const Term windows = offsets.Count(2);
+
+  Values coordinates;
+  for (int64_t axis = 0; axis < axes; ++axis) {
+    const Term padded =
+        TapPositions(window, axis, weights.Length(2 + axis), offsets.Length(2 + axis));
+    coordinates.push_back((padded - window.explicit_padding(axis).begin)
+                              .Expand({weights.Lengths(2, kToEnd), offsets.Lengths(2, kToEnd)})
+                              .Reshape({taps, windows, 1}));
+  }
+  const Term points = offsets.Reshape({images, taps, axes, windows}).Permute({0, 1, 3, 2}) +
+                      c.Add(Concat{2}, coordinates).To(x.dtype());
+  Term samples = x.Reshape({images, x.Length(1) / offset_groups, x.Lengths(2, kToEnd)})
+                     .Then(GridSample{.units = SampleUnits::kPixels}, {points});
+  if (c.optional(4)) samples = samples * c.in(4).Widened().Reshape({images, 1, taps, windows});
+
+  const Term y = weights.Reshape({groups, weights.Length(0) / groups, weights.Count(1)})
+                     .MatMul(samples.Reshape({x.Length(0), groups, weights.Count(1), windows}))
+                     .Reshape({x.Length(0), weights.Length(0), offsets.Lengths(2, kToEnd)});
+  return (c.optional(3) ? y + c.in(3).Widened().Trailed(axes) : y).To(c.in(0).dtype());
+}
+
+}  // namespace
+
+void AddSamplingOperators(const Domain& onnx) {
+  onnx.Add("AffineGrid", 20, ExpandAffineGrid);
+  onnx.Add("Col2Im", 18, ExpandCol2Im);
+  onnx.Add("DeformConv", 19, ExpandDeformConv);
+  onnx.Add("GridSample", 16, ExpandGridSample);
+  onnx.Add("MaxRoiPool", 1, ExpandMaxRoiPool);
+  onnx.Add("RoiAlign", 10, ExpandRoiAlign);
+}
+
+}  // namespace kiln::onnx

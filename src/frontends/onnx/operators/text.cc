@@ -1,0 +1,120 @@
+#include "ops/text.h"
+#include "frontends/onnx/operators/families.h"
+#include "ops/indexing.h"
+#include "ops/movement.h"
+#include "ops/selection.h"
+
+namespace kiln::onnx {
+namespace {
+
+Term TextVector(const Call& c, const std::vector<std::string>& texts) {
+  return c.Literal(StringTensor({std::ssize(texts)}, texts));
+}
+
+Term FloatVector(const Call& c, const std::vector<float>& values) {
+  return c.Literal(FloatTensor({std::ssize(values)}, values));
+}
+
+Results ExpandStringNormalizer(const Call& c) {
+  const std::string locale = c.Text("locale", "");
+  // These are the languages whose cases differ from Unicode's defaults.
+  if (locale.starts_with("tr") || locale.starts_with("az") || locale.starts_with("lt")) {
+    Fail("the locale {} is not supported", Quoted(locale));
+  }
+  const Term words = c.in(0).Flat();
+  const bool minds_case = c.Flag("is_case_sensitive");
+  const auto compared = [&](Term x) { return minds_case ? x : x.Then(ChangeCase{}); };
+  const Term found =
+      compared(words).Then(FindKeys{}, {compared(TextVector(c, c.TextList("stopwords")))});
+  Term kept = words.Gather(0, found.Is(CompareFn::kLess, 0).Then(NonZero{}).Squeeze({0}));
+  const auto upper = c.Choice<std::optional<bool>>(
+      "case_change_action", {{"NONE", std::nullopt}, {"LOWER", false}, {"UPPER", true}});
+  if (upper) kept = kept.Then(ChangeCase{*upper});
+  // If no word is left, an empty one stands in.
+  kept = kept.Concat(0, TextVector(c, {""})).Slice(0, 0, kept.Length(0).Apply(BinaryFn::kMax, 1));
+  return kept.Reshape({c.in(0).Lengths(0, -1), kept.Length(0)});
+}
+
+/// How often each row holds each n-gram of the pool, as [row, n-gram].
+Term CountPoolNgrams(const Call& c, Term rows) {
+  const Term pool = c.Has("pool_strings") ? TextVector(c, c.TextList("pool_strings"))
+                                          : c.List(c.IntList("pool_int64s"));
+  const Term tokens = rows.To(pool.dtype()).Then(FindKeys{}, {pool});
+  const Term pool_tokens = pool.Then(FindKeys{}, {pool});
+  Ints starts = c.IntList("ngram_counts");
+  starts.push_back(kToEnd);
+  Values counts;
+  for (int64_t n = 1; n < std::ssize(starts); ++n) {
+    const Term grams = pool_tokens.Slice(0, starts[n - 1], starts[n]).Reshape({-1, n});
+    const bool is_counted = n >= c.Int("min_gram_length") && n <= c.Int("max_gram_length");
+    counts.push_back(tokens.Then(CountNgrams{c.Int("max_skip_count")}, {grams}) *
+                     (is_counted ? 1 : 0));
+  }
+  c.Waive("max_gram_length");
+  return c.Add(Concat{1}, counts);
+}
+
+Results ExpandTfIdfVectorizer(const Call& c) {
+  const Term x = c.in(0);
+  const Term counts = CountPoolNgrams(c, x.Reshape({x.Count(0, -1), x.Length(-1)}));
+  const Term places = c.List(c.IntList("ngram_indexes"));
+  const Term width = places.Reduce(ReduceFn::kMax, {0}) + 1;
+  Term y =
+      counts.Constant(0)
+          .Expand({counts.Length(0), width})
+          .Then(ScatterElements{1, ScatterFn::kAdd}, {places.Expand({counts.Lengths()}), counts});
+  enum class Mode { kCounts, kPresence, kWeightedCounts };
+  const Mode mode = c.Choice<Mode>(
+      "mode", {{"TF", Mode::kCounts}, {"IDF", Mode::kPresence}, {"TFIDF", Mode::kWeightedCounts}});
+  if (mode == Mode::kPresence) y = y.Apply(BinaryFn::kMin, 1);
+  const std::vector<float> weights = c.FloatList("weights");
+  if (mode != Mode::kCounts && !weights.empty()) y = y * FloatVector(c, weights);
+  return y.Reshape({x.Lengths(0, -1), width});
+}
+
+/// The keys or the values of a LabelEncoder, from whichever attribute holds them.
+Term EncoderList(const Call& c, const std::string& prefix) {
+  if (c.Has(prefix + "_strings")) return TextVector(c, c.TextList(prefix + "_strings"));
+  if (c.Has(prefix + "_int64s")) return c.List(c.IntList(prefix + "_int64s"));
+  if (c.Has(prefix + "_floats")) return FloatVector(c, c.FloatList(prefix + "_floats"));
+  return c.Literal(c.expansion().Get<Constant>(prefix + "_tensor"));
+}
+
+Results ExpandLabelEncoder(const Call& c) {
+  const Term keys = EncoderList(c, "keys");
+  const Term values = EncoderList(c, "values");
+  Unify(Product(keys->dims()), Product(values->dims()), "the numbers of keys and of values");
+  const Term text = TextVector(c, {c.Text("default_string", "_Unused")});
+  const Term integer = c.List({c.Int("default_int64", -1)});
+  const Term real = FloatVector(c, {c.Float("default_float", -0.f)});
+  Term fallback = IsFloat(values.dtype()) ? real : (IsInteger(values.dtype()) ? integer : text);
+  if (const auto given = c.expansion().Find<Constant>("default_tensor"))
+    fallback = c.Literal(*given);
+  // A missing key gives -1, which is the last entry.
+  return values.Concat(0, fallback.To(values.dtype()).Reshape({1}))
+      .Gather(0, c.in(0).Then(FindKeys{}, {keys}));
+}
+
+}  // namespace
+
+void AddTextOperators(const Domain& onnx) {
+  onnx.Add("StringConcat", 20, JoinStrings{});
+  onnx.Add("StringNormalizer", 10, ExpandStringNormalizer);
+  onnx.Add("StringSplit", 20, [](const Call& c) {
+    return c.Forward(SplitStrings{c.Text("delimiter", ""), c.Int("maxsplit", -1)});
+  });
+  onnx.Add("TfIdfVectorizer", 9, ExpandTfIdfVectorizer);
+}
+
+void AddFeatureOperators(const Domain& ml) {
+  ml.Add("ArrayFeatureExtractor", 1, [](const Call& c) {
+    const Term x = c.in(0).rank() == 1 ? c.in(0).Unsqueeze({0}) : c.in(0);
+    return x.Gather(-1, c.in(1).Flat());
+  });
+  ml.Add("Binarizer", 1, [](const Call& c) {
+    return c.in(0).Widened().Is(CompareFn::kGreater, c.Float("threshold", 0)).To(c.in(0).dtype());
+  });
+  ml.Add("LabelEncoder", 2, ExpandLabelEncoder);
+}
+
+}  // namespace kiln::onnx

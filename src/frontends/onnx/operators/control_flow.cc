@@ -25,9 +25,22 @@ Results ExpandIf(const Call& c) {
 Results ExpandLoop(const Call& c) {
   Values controls = OwnInputs(c);
   controls.resize(2);
-  return BuildLoop(
-      c.builder(), controls[0], controls[1], RequiredInputs(c, 2),
-      [&](Builder& body, const Values& in) { return InlineBody(c, "body", body, in); });
+  Types given;
+  const auto build_body = [&](Builder& body, const Values& arguments) {
+    Values results = InlineBody(c, "body", body, arguments);
+    given.clear();
+    for (const Value* result : results) given.push_back(result->type);
+    return results;
+  };
+  Values results =
+      BuildLoop(c.builder(), controls[0], controls[1], RequiredInputs(c, 2), build_body);
+  // A result has the body's type, even if the loop starts from an optional.
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (results[i]->type.is_optional && !given[i + 1].is_optional) {
+      results[i] = c.Add(OptionalValue{}, {results[i]});
+    }
+  }
+  return results;
 }
 
 /// The axis and the direction of each of a Scan's scanned inputs or outputs. Both default to 0.

@@ -82,6 +82,8 @@ uint64_t WriteModel(const Graph& graph, const FileNotes& notes, ByteSink& sink,
   PlanMaker maker;
   maker.plan = {graph.name, std::string(Version()), notes.source_hash, notes.options,
                 graph.metadata};
+  maker.plan.interface = notes.interface;
+  maker.plan.reuse_memory = notes.reuse_memory;
   for (const GraphOutput& output : graph.outputs()) maker.plan.output_names.push_back(output.name);
   maker.AddProgram(graph);
 

@@ -7,6 +7,7 @@
 
 #include "base/files.h"
 #include "ir/graph.h"
+#include "model/interface.h"
 
 namespace kiln {
 
@@ -16,6 +17,8 @@ struct FileNotes {
   std::map<std::string, std::string> options;
   /// GraphEngine's `ModelDef` of the graph, for viewers.
   std::string viewer_graph;
+  Interface interface;
+  bool reuse_memory = true;
 };
 
 /// Writes a core graph as an `.om`, and gives its size. Here the recipes of its constants are

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <limits>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/named_enum.h"
@@ -29,13 +30,15 @@ struct Gear {
   /// As the option wrote them: the batch size, the height and width, or one for each -1.
   std::vector<int64_t> values;
   /// One for each of the `geared_inputs`.
-  std::vector<Shape> shapes;
+  std::vector<Shape> inputs;
+  /// One for each output: [-1] if the gear does not decide its shape.
+  std::vector<Shape> outputs;
 };
 
 struct InputTraits {
   /// A label such as "NCHW", or nothing.
   std::string format;
-  /// One for each axis, or none.
+  /// One for each axis, or none if no axis is limited.
   std::vector<LengthRange> ranges;
 };
 
@@ -55,5 +58,9 @@ struct Interface {
   std::vector<int32_t> geared_inputs;
   std::vector<Gear> gears;
 };
+
+/// The inputs that gears and dynamic AIPP add, by AscendCL's names for them.
+inline constexpr std::string_view kGearInputName = "ascend_mbatch_shape_data";
+inline constexpr std::string_view kAippInputName = "ascend_dynamic_aipp_data";
 
 }  // namespace kiln

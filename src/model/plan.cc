@@ -69,6 +69,37 @@ void VerifyProgram(const Plan& plan, size_t index, std::vector<int>& depths) {
   for (const SlotId slot : program.outputs) read(slot);
 }
 
+void VerifyGears(const Interface& interface, const Program& main) {
+  constexpr size_t kMostGears = 128;
+  const GearKind kind = interface.gear_kind;
+  Demand(
+      interface.gears.empty() == (kind == GearKind::kNone) && interface.gears.size() <= kMostGears,
+      "it has too few gears, or too many");
+  for (const int32_t input : interface.geared_inputs) {
+    Demand(input >= 0 && input < std::ssize(main.inputs), "a geared input does not exist");
+  }
+  for (const Gear& gear : interface.gears) {
+    const size_t values = kind == GearKind::kDims ? interface.gears[0].values.size()
+                                                  : (kind == GearKind::kBatch ? 1 : 2);
+    Demand(gear.values.size() == values && gear.inputs.size() == interface.geared_inputs.size() &&
+               gear.outputs.size() == main.outputs.size(),
+           "a gear does not fit the model");
+  }
+}
+
+void VerifyInterface(const Interface& interface, const Program& main) {
+  Demand((interface.inputs.empty() || interface.inputs.size() == main.inputs.size()) &&
+             (interface.outputs.empty() || interface.outputs.size() == main.outputs.size()),
+         "it describes other inputs or outputs than it has");
+  for (size_t i = 0; i < interface.inputs.size(); ++i) {
+    const PortInfo& info = main.slots[main.inputs[i]].info;
+    const size_t ranges = interface.inputs[i].ranges.size();
+    Demand(ranges == 0 || (info.has_rank && ranges == info.axes.size()),
+           "the ranges of an input do not fit its axes");
+  }
+  VerifyGears(interface, main);
+}
+
 }  // namespace
 
 void VerifyPlan(const Plan& plan) {
@@ -76,6 +107,7 @@ void VerifyPlan(const Plan& plan) {
   Demand(plan.output_names.size() == plan.programs[0].outputs.size(), "an output has no name");
   std::vector<int> depths(plan.programs.size());
   for (size_t i = 0; i < plan.programs.size(); ++i) VerifyProgram(plan, i, depths);
+  VerifyInterface(plan.interface, plan.programs[0]);
 }
 
 void RequireResultCount(const Step& step, size_t results) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "kiln/runtime.h"
+#include "model/interface.h"
 #include "ops/operation.h"
 
 // What a compiled model does: steps in order, over numbered values. It holds no offsets into
@@ -57,6 +58,9 @@ struct Plan {
   std::vector<Program> programs;
   /// In order of first use. In a loaded plan they point into the file.
   std::vector<Tensor> weights;
+  Interface interface;
+  /// False gives every tensor its own working memory.
+  bool reuse_memory = true;
 };
 
 /// Checks all that the runtime takes on trust: every index, and that each slot is set once before

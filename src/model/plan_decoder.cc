@@ -77,6 +77,39 @@ Program ReadProgram(const fb::Program& table) {
   return program;
 }
 
+InputTraits ReadInputTraits(const fb::InputTraits& table) {
+  InputTraits input{.format = std::string(TextOf(table.format()))};
+  const Ints least = ItemsOf(table.least());
+  const Ints most = ItemsOf(table.most());
+  if (least.size() != most.size()) Fail("a range has only one end");
+  for (size_t i = 0; i < least.size(); ++i) input.ranges.push_back({least[i], most[i]});
+  return input;
+}
+
+template <typename T>
+std::vector<Shape> ShapesOf(const T* vector) {
+  std::vector<Shape> shapes;
+  for (const auto* shape : ItemsOf(vector)) shapes.emplace_back(ItemsOf(shape->lengths()));
+  return shapes;
+}
+
+Interface ReadInterface(const fb::Interface& table) {
+  Interface interface{.gear_kind = ParseEnum<GearKind>(TextOf(table.gear_kind())),
+                      .geared_inputs = ItemsOf(table.geared_inputs())};
+  for (const auto* input : ItemsOf(table.inputs())) {
+    interface.inputs.push_back(ReadInputTraits(*input));
+  }
+  for (const auto* output : ItemsOf(table.outputs())) {
+    interface.outputs.push_back(
+        {std::string(TextOf(output->format())), std::string(TextOf(output->node_name()))});
+  }
+  for (const auto* gear : ItemsOf(table.gears())) {
+    interface.gears.push_back(
+        {ItemsOf(gear->values()), ShapesOf(gear->inputs()), ShapesOf(gear->outputs())});
+  }
+  return interface;
+}
+
 Tensor ReadWeight(const fb::Weight& table, uint64_t offset, Bytes area) {
   const DType dtype = DTypeFromNumber(table.dtype());
   const Shape shape(ItemsOf(table.shape()));
@@ -127,6 +160,8 @@ Plan DecodePlan(Bytes encoded, Bytes file, WeightArea& area) {
     plan.weights.push_back(
         ReadWeight(*weights[i], area.weight_offsets[i], file.subspan(area.offset)));
   }
+  if (table.interface() != nullptr) plan.interface = ReadInterface(*table.interface());
+  plan.reuse_memory = table.reuse_memory();
   VerifyPlan(plan);
   return plan;
 }

@@ -19,9 +19,10 @@ class PlanEncoder {
     const auto weights = List<fb::Weight>(plan.weights);
     const auto offsets = Vector(area.weight_offsets);
     const auto checksums = Vector(area.checksums);
+    const auto interface = Write(plan.interface);
     builder_.Finish(fb::CreatePlan(builder_, name, producer, source_hash, options, metadata,
                                    output_names, programs, weights, offsets, area.offset,
-                                   area.bytes, checksums));
+                                   area.bytes, checksums, interface, plan.reuse_memory));
     return {reinterpret_cast<const char*>(builder_.GetBufferPointer()), builder_.GetSize()};
   }
 
@@ -95,6 +96,42 @@ class PlanEncoder {
                              ? List<flatbuffers::String>(weight.values<std::string_view>())
                              : 0;
     return fb::CreateWeight(builder_, static_cast<uint8_t>(weight.dtype()), shape, strings);
+  }
+
+  Offset<fb::InputTraits> Write(const InputTraits& input) {
+    Ints least;
+    Ints most;
+    for (const LengthRange& range : input.ranges) {
+      least.push_back(range.least);
+      most.push_back(range.most);
+    }
+    const auto format = Write(input.format);
+    const auto lower_bounds = Vector(least);
+    return fb::CreateInputTraits(builder_, format, lower_bounds, Vector(most));
+  }
+
+  Offset<fb::OutputTraits> Write(const OutputTraits& output) {
+    const auto format = Write(output.format);
+    return fb::CreateOutputTraits(builder_, format, Write(output.node_name));
+  }
+
+  Offset<fb::Shape> Write(const Shape& shape) {
+    return fb::CreateShape(builder_, Vector(Ints(shape.begin(), shape.end())));
+  }
+
+  Offset<fb::Gear> Write(const Gear& gear) {
+    const auto values = Vector(gear.values);
+    const auto inputs = List<fb::Shape>(gear.inputs);
+    return fb::CreateGear(builder_, values, inputs, List<fb::Shape>(gear.outputs));
+  }
+
+  Offset<fb::Interface> Write(const Interface& interface) {
+    const auto inputs = List<fb::InputTraits>(interface.inputs);
+    const auto outputs = List<fb::OutputTraits>(interface.outputs);
+    const auto gear_kind = Write(ToString(interface.gear_kind));
+    const auto geared_inputs = Vector(interface.geared_inputs);
+    return fb::CreateInterface(builder_, inputs, outputs, gear_kind, geared_inputs,
+                               List<fb::Gear>(interface.gears));
   }
 
   flatbuffers::FlatBufferBuilder builder_;

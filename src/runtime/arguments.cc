@@ -1,5 +1,6 @@
 #include "runtime/arguments.h"
 
+#include <algorithm>
 #include <map>
 
 #include "base/memory.h"
@@ -78,19 +79,61 @@ void ArgumentCheck::operator()(std::span<const Datum> inputs,
   }
   for (size_t i = 0; i < inputs.size(); ++i) {
     WithContext([&] { return "input " + Quoted(InfoOf(i).name); },
-                [&] { CheckInput(InfoOf(i), inputs[i]); });
+                [&] {
+                  CheckInput(InfoOf(i), inputs[i]);
+                  CheckRanges(i, inputs[i]);
+                });
   }
+  CheckGear(inputs);
+  CheckTies(inputs);
+  CheckBuffers(inputs, outputs);
+}
+
+void ArgumentCheck::CheckRanges(size_t input, const Datum& datum) const {
+  if (plan_.interface.inputs.empty()) return;
+  const std::vector<LengthRange>& ranges = plan_.interface.inputs[input].ranges;
+  for (size_t axis = 0; axis < ranges.size(); ++axis) {
+    if (ranges[axis].Contains(datum.tensor().shape()[axis])) continue;
+    Fail("wrong shape: expected a length in the range {}~{} on axis {}, found {}",
+         ranges[axis].least, ranges[axis].most, axis, datum.tensor());
+  }
+}
+
+void ArgumentCheck::CheckGear(std::span<const Datum> inputs) const {
+  const Interface& interface = plan_.interface;
+  const auto shape_of = [&](int32_t input) -> const Shape& {
+    return inputs[input].tensor().shape();
+  };
+  const auto fits = [&](const Gear& gear) {
+    return std::ranges::equal(gear.inputs, interface.geared_inputs, {}, {}, shape_of);
+  };
+  if (interface.gears.empty() || std::ranges::any_of(interface.gears, fits)) return;
+  std::vector<std::string> found;
+  for (const int32_t input : interface.geared_inputs) {
+    found.push_back(fmt::format("{} {}", Quoted(InfoOf(input).name), shape_of(input)));
+  }
+  std::vector<std::string> allowed;
+  for (const Gear& gear : interface.gears) allowed.push_back(Join(gear.inputs, " "));
+  Fail("wrong shape: the model has no gear for {}; its gears are: {}", Join(found),
+       Join(allowed, "; "));
+}
+
+void ArgumentCheck::CheckTies(std::span<const Datum> inputs) const {
   for (const auto& [a, b] : ties_) {
     const int64_t expected = inputs[a.input].tensor().shape()[a.axis];
-    const int64_t found = inputs[b.input].tensor().shape()[b.axis];
-    if (found == expected) continue;
+    const Tensor& found = inputs[b.input].tensor();
+    if (found.shape()[b.axis] == expected) continue;
+    const PortInfo& info = InfoOf(b.input);
+    Ints lengths;
+    for (const AxisInfo& axis : info.axes) lengths.push_back(axis.size);
     Fail(
         "input {}: wrong shape: the model calls its axis {} {}, which is {} in input {}, but found "
-        "{}",
-        Quoted(InfoOf(b.input).name), b.axis, Quoted(InfoOf(b.input).axes[b.axis].name), expected,
-        Quoted(InfoOf(a.input).name), inputs[b.input].tensor());
+        "{}\n  if these lengths may differ, build with --input_shape={}: each -1 is a length of "
+        "its "
+        "own",
+        Quoted(info.name), b.axis, Quoted(info.axes[b.axis].name), expected,
+        Quoted(InfoOf(a.input).name), found, Quoted(info.name + ":" + Join(lengths, ",")));
   }
-  CheckBuffers(inputs, outputs);
 }
 
 void ArgumentCheck::CheckBuffers(std::span<const Datum> inputs,

@@ -22,6 +22,9 @@ class ArgumentCheck {
   };
 
   const PortInfo& InfoOf(size_t input) const;
+  void CheckRanges(size_t input, const Datum& datum) const;
+  void CheckGear(std::span<const Datum> inputs) const;
+  void CheckTies(std::span<const Datum> inputs) const;
   void CheckBuffers(std::span<const Datum> inputs, std::span<const Datum> outputs) const;
 
   const Plan& plan_;

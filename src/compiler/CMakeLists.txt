@@ -1,1 +1,1 @@
-kiln_library(compiler kiln_frontend_onnx kiln_lower kiln_runtime)
+kiln_library(compiler kiln_frontend_ge kiln_frontend_onnx kiln_lower kiln_runtime)

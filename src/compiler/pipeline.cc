@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "compiler/signature.h"
+#include "frontends/ge/viewer_graph.h"
 #include "lower/plan_writer.h"
 #include "passes/patterns.h"
 #include "passes/simplify.h"
@@ -32,7 +33,7 @@ BuildReport RunPipeline(ByteSink& sink, const Source& source, const Registry& re
     if (observer.graph) observer.graph(passes[i]->name(), *graph);
   }
 
-  const FileNotes notes{source.hash, options.given};
+  const FileNotes notes{source.hash, options.given, SerializeForViewers(*graph)};
   const uint64_t bytes = WriteModel(*graph, notes, sink, [&](double done) {
     announce("write weights", kShareOfPasses + (1 - kShareOfPasses) * done);
   });

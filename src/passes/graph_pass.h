@@ -30,6 +30,8 @@ class GraphPass {
  public:
   virtual ~GraphPass() = default;
   virtual std::string_view name() const = 0;
+  /// The parts of it that can be switched off one by one.
+  virtual std::vector<std::string_view> rule_names() const { return {}; }
   /// Works on `graph` alone: `RunPass` visits the subgraphs. Tells whether it changed anything.
   virtual bool Run(Graph& graph, PassContext& context) const = 0;
 };

@@ -17,6 +17,12 @@ class RuleDriver final : public GraphPass {
 
   std::string_view name() const override { return name_; }
 
+  std::vector<std::string_view> rule_names() const override {
+    std::vector<std::string_view> names;
+    for (const Rule& rule : rules_) names.push_back(rule.name);
+    return names;
+  }
+
   bool Run(Graph& graph, PassContext& context) const override {
     // Every rule keeps the graph right, so rules that undo each other may simply be cut short.
     constexpr int kMaxSweeps = 24;

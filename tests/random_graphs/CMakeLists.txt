@@ -1,0 +1,1 @@
+kiln_test(random_graphs kiln_compiler)

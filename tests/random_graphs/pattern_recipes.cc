@@ -1,0 +1,150 @@
+#include <limits>
+#include <numbers>
+
+#include "ops/elementwise.h"
+#include "ops/matmul.h"
+#include "ops/movement.h"
+#include "ops/normalization.h"
+#include "ops/reduction.h"
+#include "ops/shape.h"
+#include "random_graphs/draft.h"
+
+namespace kiln::random_graphs {
+namespace {
+
+/// A constant of a pattern, or now and then another.
+double Nearly(Draft& d, double exact) { return d.OneIn(12) ? exact * 1.1 : exact; }
+
+Value* MaybeScaledAndShifted(Draft& d, Value* y, int64_t axis) {
+  Dims along(y->rank() - axis, 1);
+  along[0] = y->dims()[axis].value_or(1);
+  if (!d.OneIn(4)) y = d.b().Apply(BinaryFn::kMul, d.Leak(y), d.Weights(along));
+  return d.OneIn(4) ? y : d.b().Apply(BinaryFn::kAdd, d.Leak(y), d.Weights(along));
+}
+
+void AddSpelledNorm(Draft& d) {
+  Builder& b = d.b();
+  Value* x = d.Any();
+  const int64_t axis = d.OneIn(3) ? d.Between(0, x->rank() - 1) : x->rank() - 1;
+  const auto mean = [&](Value* value) {
+    return d.Leak(
+        b.Add(Reduce{ReduceFn::kMean}, {value, b.IntList({d.OneIn(12) ? d.Axis(x) : axis})}));
+  };
+  Value* centred = d.OneIn(4) ? x : d.Leak(b.Apply(BinaryFn::kSub, x, mean(x)));
+  Value* square =
+      d.OneIn(2) ? b.Apply(BinaryFn::kPow, centred, 2) : b.Apply(BinaryFn::kMul, centred, centred);
+  Value* spread = d.Leak(b.Apply(UnaryFn::kSqrt, b.Apply(BinaryFn::kAdd, mean(square), 0.01)));
+  Value* y = d.OneIn(2)
+                 ? b.Apply(BinaryFn::kDiv, centred, spread)
+                 : b.Apply(BinaryFn::kMul, centred, b.Apply(BinaryFn::kDiv, d.Number(1), spread));
+  d.Keep(MaybeScaledAndShifted(d, y, d.OneIn(8) ? 0 : axis));
+}
+
+void AddLayerNorm(Draft& d) {
+  Value* x = d.Any();
+  if (d.OneIn(2)) x = d.Leak(d.b().Apply(BinaryFn::kAdd, x, d.Partner(x->dims())));
+  Value* y = d.b().Add(LayerNorm{d.Axis(x), 0.01F, !d.OneIn(4)}, {x});
+  d.Keep(MaybeScaledAndShifted(d, y, d.Between(0, x->rank() - 1)));
+}
+
+void AddSpelledGroupNorm(Draft& d) {
+  Value* x = d.Image();
+  const int64_t groups = d.Among<int64_t>({1, 2, x->dims()[1].value()});
+  Value* grouped = d.b().Add(Reshape{}, {x, d.b().IntList({0, groups, -1})});
+  Value* y = d.Leak(d.b().Add(GroupNorm{.epsilon = 0.01F}, {grouped}));
+  d.Keep(MaybeScaledAndShifted(d, d.b().Add(Reshape{}, {y, d.b().Add(ShapeOf{}, {x})}), 1));
+}
+
+void AddGatedActivation(Draft& d) {
+  using enum BinaryFn;
+  Builder& b = d.b();
+  Value* x = d.Any();
+  Value* argument = d.OneIn(12) ? d.Partner(x->dims()) : x;
+  const int64_t kind = d.Between(0, 3);
+  Value* gate = nullptr;
+  if (kind == 0)
+    gate = b.Apply(UnaryFn::kErf, b.Apply(kDiv, argument, Nearly(d, std::numbers::sqrt2)));
+  if (kind == 1) {
+    Value* cube = b.Apply(kMul, b.Apply(kPow, argument, 3), Nearly(d, 0.044715));
+    gate = b.Apply(UnaryFn::kTanh, b.Apply(kMul, b.Apply(kAdd, argument, cube), 0.7978845608));
+  }
+  if (kind <= 1) gate = b.Apply(kAdd, d.Leak(gate), Nearly(d, 1));
+  if (kind == 2) gate = b.Apply(UnaryFn::kSigmoid, b.Apply(kMul, argument, d.Among({1.0, 1.702})));
+  if (kind == 3) gate = b.Apply(UnaryFn::kClip, b.Apply(kAdd, argument, Nearly(d, 3)), 0, 6);
+  const double factor = Nearly(d, kind <= 1 ? 0.5 : kind == 2 ? 1 : 1.0 / 6);
+  d.Keep(d.OneIn(2) ? b.Apply(kMul, d.Leak(b.Apply(kMul, x, d.Leak(gate))), factor)
+                    : b.Apply(kMul, gate, d.Leak(b.Apply(kMul, x, factor))));
+}
+
+/// [batch, heads, rows, depth], from the columns of `x` that start at `first`.
+Value* HeadsOf(Draft& d, Value* x, int64_t first, int64_t heads, int64_t depth) {
+  Value* part = d.Leak(d.b().SliceAxis(x, 2, first, first + heads * depth));
+  Value* split = d.Leak(d.b().ReshapeTo(part, {x->dims()[0], x->dims()[1], heads, depth}));
+  return d.b().Permute(split, {0, 2, 1, 3});
+}
+
+/// With a cache in front, at times, and each head repeated `group` times.
+Value* KeysOrValues(Draft& d, Value* heads, const std::optional<Dim>& past, int64_t group) {
+  Dims dims = heads->dims();
+  if (past) {
+    heads = d.Keep(d.b().Add(Concat{2}, {d.NewInput({dims[0], dims[1], *past, dims[3]}), heads}));
+    dims = heads->dims();
+  }
+  if (group == 1) return heads;
+  Value* spread = d.b().Add(Expand{}, {d.b().Add(Unsqueeze{}, {heads, d.b().IntList({2})}),
+                                       d.b().IntList({group, 1, 1})});
+  return d.Leak(d.b().ReshapeTo(spread, {dims[0], dims[1] * group, dims[2], dims[3]}));
+}
+
+Value* Masked(Draft& d, Value* scores) {
+  const Dims& dims = scores->dims();
+  Value* mask = d.NewInput(
+      {d.OneIn(2) ? dims[0] : 1, d.OneIn(4) ? dims[1] : 1, d.OneIn(2) ? dims[2] : 1, dims[3]});
+  if (d.OneIn(3)) return d.b().Apply(BinaryFn::kAdd, scores, mask);
+  Value* keeps = d.b().Apply(CompareFn::kGreater, mask, d.Number(-1));
+  Value* fill = d.Number(d.Among<double>(
+      {std::numeric_limits<float>::lowest(), -1e9, -3, -std::numeric_limits<double>::infinity()}));
+  if (d.OneIn(2)) return d.b().Add(Where{}, {keeps, scores, fill});
+  return d.b().Apply(BinaryFn::kAdd, scores, d.b().Add(Where{}, {keeps, d.Number(0), fill}));
+}
+
+void AddAttention(Draft& d) {
+  Builder& b = d.b();
+  const int64_t group = d.Among({1, 1, 2});
+  const int64_t heads = d.Between(1, 3);
+  const int64_t depth = d.Among({2, 5, 8, 16});
+  const int64_t width = heads * depth;
+  const Dim batch = d.MaybeSymbol(d.Between(1, 2));
+  const Dim rows = d.MaybeSymbol(d.Length());
+  const auto past = d.OneIn(3) ? std::optional(d.MaybeSymbol(d.Between(0, 20))) : std::nullopt;
+  Value* x = d.NewInput({batch, rows, (group + 2) * width});
+  Value* q = HeadsOf(d, x, 2 * width, heads * group, depth);
+  Value* k = KeysOrValues(d, HeadsOf(d, x, 0, heads, depth), past, group);
+  Value* v = KeysOrValues(d, HeadsOf(d, x, width, heads, depth), past, group);
+
+  if (d.OneIn(3)) q = b.Apply(BinaryFn::kMul, q, 0.5);
+  if (const Dims n = k->dims(); d.OneIn(4)) {
+    Value* stack = b.Permute(d.Leak(b.ReshapeTo(k, {n[0] * n[1], n[2], n[3]})), {0, 2, 1});
+    k = d.Leak(b.ReshapeTo(stack, {n[0], n[1], n[3], n[2]}));
+  } else {
+    k = b.Permute(k, {0, 1, 3, 2});
+  }
+  Value* scores = b.Apply(BinaryFn::kDiv, d.Leak(b.Add(MatMul{}, {q, k})), d.Among({1.0, 4.0}));
+  for (int64_t masks = d.Among({0, 1, 1, 2}); masks > 0; --masks)
+    scores = d.Leak(Masked(d, scores));
+  Value* weights = d.Leak(b.Add(Softmax{d.OneIn(12) ? 2 : -1}, {scores}));
+  if (d.OneIn(4)) {
+    weights =
+        b.Add(Where{}, {b.Apply(CompareFn::kNotEqual, weights, weights), d.Number(0), weights});
+  }
+  Value* y = d.Leak(b.Add(MatMul{}, {weights, v}));
+  d.Keep(b.Permute(y, d.OneIn(4) ? d.Permutation(4) : Ints{0, 2, 1, 3}));
+}
+
+}  // namespace
+
+Recipes PatternRecipes() {
+  return {AddSpelledNorm, AddLayerNorm, AddSpelledGroupNorm, AddGatedActivation, AddAttention};
+}
+
+}  // namespace kiln::random_graphs

@@ -87,7 +87,7 @@ class GatheredConv final : public Convolution {
   GatheredConv(const ConvShape& shape, int threads)
       : shape_(shape),
         partition_(shape.window.output_pixels(), shape.filter.group_outputs(),
-                   TasksFor(shape.multiplies(), threads), MostPixels(shape)),
+                   TasksFor(shape.multiplies(), threads), threads, MostPixels(shape)),
         scratch_(shape.filter.in_channels, partition_.most_rows() * shape.window.taps(), threads) {}
 
   std::string_view algorithm() const override { return "conv.direct"; }
@@ -150,7 +150,7 @@ class StagedConv final : public Convolution {
   /// By rows where possible, since parts with the same rows copy the same patch.
   static Partition Split(const ConvShape& shape, int64_t tasks) {
     const int64_t pixels = shape.window.output_pixels();
-    return {pixels, shape.filter.out_channels, tasks,
+    return {pixels, shape.filter.out_channels, tasks, 1,
             std::clamp(pixels / tasks, kLeastTaskPixels, 4 * kMostTaskPixels)};
   }
 
@@ -224,7 +224,7 @@ class TransposedConv final : public Convolution {
         lines_(shape.window.batch * shape.window.y.output),
         partition_(
             CeilDiv(shape.window.x.output, shape.window.x.stride), shape.filter.group_outputs(),
-            CeilDiv(TasksFor(shape.multiplies(), threads), lines_ * phases_), kMostTaskPixels),
+            CeilDiv(TasksFor(shape.multiplies(), threads), lines_ * phases_), 1, kMostTaskPixels),
         scratch_(shape.filter.in_channels, partition_.most_rows() * shape.window.taps(), threads) {}
 
   std::string_view algorithm() const override { return "conv.transposed"; }

@@ -26,29 +26,35 @@ int64_t CountProducts(const std::vector<BatchedGemm::Axis>& batch) {
 
 }  // namespace
 
-Partition::Partition(int64_t rows, int64_t columns, int64_t parts, int64_t most_rows,
+Partition::Partition(int64_t rows, int64_t columns, int64_t parts, int threads, int64_t most_rows,
                      int64_t most_columns)
-    : rows_(rows), columns_(columns), tile_(TileFor(rows)) {
+    : rows_(rows), columns_(columns), tile_(TileFor(rows)), by_rows_(rows > columns) {
   if (rows == 0 || columns == 0) return;
   row_parts_ = FewestParts(rows, tile_.rows, most_rows);
   column_parts_ = FewestParts(columns, tile_.columns, most_columns);
-  // Cutting the longer side first lets the larger operand be read once. Rows are cut no finer than
-  // four tiles, which still hide the fetching of weights.
-  const int64_t finest_rows = std::max(row_parts_, rows / (4 * tile_.rows));
+  // A thread that keeps its rows from layer to layer finds them in its own cache. It then reads all
+  // the weights, but those are prefetched.
+  constexpr int64_t kOwnRows = 48;
+  if (parts >= threads && rows >= threads * kOwnRows) {
+    by_rows_ = true;
+    row_parts_ = RoundUp(row_parts_, threads);
+  }
+  // Cutting the longer side lets the larger operand be read once. Rows are cut no finer than four
+  // tiles, which still hide the fetching of weights.
+  const int64_t finest_rows =
+      std::max(std::min(row_parts_, CeilDiv(rows, tile_.rows)), rows / (4 * tile_.rows));
   const int64_t finest_columns = CeilDiv(columns, tile_.columns);
   if (rows <= columns) {
     column_parts_ = std::clamp(CeilDiv(parts, row_parts_), column_parts_, finest_columns);
   }
-  const int64_t wanted_rows = CeilDiv(parts, column_parts_);
-  row_parts_ = std::min(RoundUp(row_parts_, wanted_rows), finest_rows);
+  row_parts_ = std::min(RoundUp(row_parts_, CeilDiv(parts, column_parts_)), finest_rows);
+  if (row_parts_ > threads && most_rows >= rows) row_parts_ -= row_parts_ % threads;
   column_parts_ = std::clamp(CeilDiv(parts, row_parts_), column_parts_, finest_columns);
 }
 
 Partition::Part Partition::operator[](int64_t index) const {
-  // A thread takes neighbouring parts, which then share the smaller operand.
-  const bool by_rows = rows_ > columns_;
-  const int64_t i = by_rows ? index / column_parts_ : index % row_parts_;
-  const int64_t j = by_rows ? index % column_parts_ : index / row_parts_;
+  const int64_t i = by_rows_ ? index / column_parts_ : index % row_parts_;
+  const int64_t j = by_rows_ ? index % column_parts_ : index / row_parts_;
   const int64_t row = PartStart(rows_, tile_.rows, row_parts_, i);
   const int64_t column = PartStart(columns_, tile_.columns, column_parts_, j);
   return {row, PartStart(rows_, tile_.rows, row_parts_, i + 1) - row, column,
@@ -71,7 +77,7 @@ int64_t TasksFor(int64_t multiplies, int threads) {
 void Gemm(const Product& whole, ThreadPool& pool) {
   // Fetching a weight takes as long as several multiply-adds with it.
   const int64_t work = std::max<int64_t>(whole.rows, 8) * whole.columns * whole.depth;
-  const Partition partition(whole.rows, whole.columns, TasksFor(work, pool.size()));
+  const Partition partition(whole.rows, whole.columns, TasksFor(work, pool.size()), pool.size());
   pool.ParallelFor(partition.size(), [&](int64_t task, int /*thread*/) {
     const Partition::Part part = partition[task];
     const int64_t offset = part.row * whole.c_stride + part.column;
@@ -93,7 +99,7 @@ BatchedGemm::BatchedGemm(std::vector<Axis> batch, int64_t rows, int64_t columns,
       partition_(rows, columns,
                  CeilDiv(TasksFor(products_ * rows * columns * depth, threads),
                          std::max<int64_t>(products_, 1)),
-                 INT64_MAX, FloatsInL2() / 2 / std::max<int64_t>(depth, 1)),
+                 1, INT64_MAX, FloatsInL2() / 2 / std::max<int64_t>(depth, 1)),
       packed_floats_(PackedFloats(depth, partition_.most_columns())) {}
 
 void BatchedGemm::Run(const float* a, const float* b, const Epilogue& epilogue, float* c,

@@ -45,17 +45,18 @@ struct Lookahead {
         panel_bytes(panels.stride * int64_t{sizeof(float)}),
         step(CeilDiv(2 * kPanelWidth * int64_t{sizeof(float)}, passes)) {}
 
+  /// Stays on the first line of `panels`.
+  static Lookahead Idle(const Panels& panels) {
+    Lookahead idle;
+    idle.next = reinterpret_cast<const char*>(panels.data);
+    return idle;
+  }
+
   template <int kPanels>
   HWY_INLINE void Advance() {
     KILN_UNROLL for (int p = 0; p < kPanels; ++p) __builtin_prefetch(next + p * panel_bytes, 0, 2);
     next += step;
   }
-};
-
-/// For weights that are in cache already.
-struct NoLookahead {
-  template <int kPanels>
-  HWY_INLINE void Advance() {}
 };
 
 template <int kRows, int kVectors>

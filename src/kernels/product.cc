@@ -18,8 +18,12 @@ namespace {
 // Long runs of A suit the hardware's prefetcher. With still longer passes, the present and the next
 // strip of B would crowd A out of L2.
 constexpr int64_t kPassDepth = 1024;
-// A lone tile reads each weight just once, and fetches this many rows of B ahead.
+// A lone tile reads each weight just once. On one panel, it fetches this many rows of B ahead. On
+// several, the hardware does better by itself.
 constexpr int64_t kNearRows = 32;
+// A single row waits on memory, which gives a core 40% more in six streams than in two.
+constexpr int kStreamVectors = kLanes == 1 ? 16 : 6 * kPanelWidth / kLanes;
+constexpr int64_t kStreamColumns = kStreamVectors * kLanes;
 
 /// A range of the summed axis that is multiplied in one pass: whole pieces, or a part of one.
 struct Pass {
@@ -100,12 +104,26 @@ struct GatheredKernel {
   }
 };
 
-void MultiplyStrip(Strip& strip, int64_t row, int64_t height, int64_t tiles) {
-  if (tiles == 0) return;
-  const auto kernel = strip.product.gathered.table
-                          ? SelectTile<GatheredKernel>(height, strip.columns)
-                          : SelectTile<PlainKernel>(height, strip.columns);
-  kernel(strip, row, tiles);
+template <template <int, int> class Kernel>
+void MultiplyStrip(Strip& strip, int64_t row, const RowTiles& tiles) {
+  if (strip.columns == kStreamColumns) return Kernel<1, kStreamVectors>::Run(strip, row, 1);
+  if (tiles.tall > 0) SelectTile<Kernel>(tiles.height + 1, strip.columns)(strip, row, tiles.tall);
+  SelectTile<Kernel>(tiles.height, strip.columns)(strip, row + tiles.tall_rows(),
+                                                  tiles.count - tiles.tall);
+}
+
+int64_t StripColumns(int64_t rows, int64_t columns_left) {
+  if (rows == 1 && columns_left >= kStreamColumns) return kStreamColumns;
+  return std::min(TileVectors(rows) * kLanes, columns_left);
+}
+
+/// What to prefetch while `strip` is multiplied. `after_pass` follows the pass's last strip.
+Lookahead LookaheadFor(const Strip& strip, int64_t k, int64_t tiles, const Panels& after_pass) {
+  const Product& p = strip.product;
+  const int64_t next = strip.column + strip.columns;
+  if (tiles > 1) return {next < p.columns ? p.b.From(k, next) : after_pass, tiles};
+  if (strip.columns <= kPanelWidth) return {p.b.From(k + kNearRows, strip.column), 1};
+  return Lookahead::Idle(strip.b);
 }
 
 /// Cuts the summed axis into passes of about equal depth.
@@ -140,8 +158,6 @@ class Passes {
 /// Multiplies rows that stay in cache while all of B streams past them.
 void MultiplyRows(const Product& p, const Passes& passes, int64_t row, int64_t rows) {
   const RowTiles tiles(rows);
-  const int64_t width = TileVectors(rows) * kLanes;
-  const Lookahead pace(p.b, tiles.count);
   for (Pass pass = passes.First(), next; pass.pieces > 0; pass = next) {
     next = passes.After(pass);
     const bool last = next.pieces == 0;
@@ -151,15 +167,13 @@ void MultiplyRows(const Product& p, const Passes& passes, int64_t row, int64_t r
     // of the next layer.
     const Panels after_pass = last ? p.b.From(0, RoundUp(p.columns, kPanelWidth))
                                    : p.b.From(k + pass.pieces * pass.depth, 0);
-    for (int64_t column = 0; column < p.columns; column += width) {
-      Strip strip{
-          p, writer, pass, p.b.From(k, column), column, std::min(width, p.columns - column), pace};
-      const Panels ahead = tiles.count == 1             ? p.b.From(k + kNearRows, column)
-                           : column + width < p.columns ? p.b.From(k, column + width)
-                                                        : after_pass;
-      strip.ahead.next = reinterpret_cast<const char*>(ahead.data);
-      MultiplyStrip(strip, row, tiles.height + 1, tiles.tall);
-      MultiplyStrip(strip, row + tiles.tall_rows(), tiles.height, tiles.count - tiles.tall);
+    Strip strip{p, writer, pass};
+    for (; strip.column < p.columns; strip.column += strip.columns) {
+      strip.b = p.b.From(k, strip.column);
+      strip.columns = StripColumns(rows, p.columns - strip.column);
+      strip.ahead = LookaheadFor(strip, k, tiles.count, after_pass);
+      p.gathered.table ? MultiplyStrip<GatheredKernel>(strip, row, tiles)
+                       : MultiplyStrip<PlainKernel>(strip, row, tiles);
     }
   }
 }
@@ -184,7 +198,7 @@ void MultiplyProduct(const Product& p) {
 }
 
 TileShape TileOfTarget(int64_t rows) {
-  return {kTileRows, RoundUp(TileVectors(rows) * kLanes, kPanelWidth), kLanes};
+  return {kTileRows, RoundUp(StripColumns(rows, INT64_MAX), kPanelWidth)};
 }
 
 }  // namespace kiln::kernels::HWY_NAMESPACE

@@ -38,7 +38,6 @@ void Multiply(const Product& product);
 struct TileShape {
   int64_t rows;
   int64_t columns;  ///< Rounded up to whole panels.
-  int64_t lanes;
 };
 
 /// The tile for a product of `rows` rows on the active instruction set.

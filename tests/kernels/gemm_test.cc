@@ -45,7 +45,7 @@ void CheckGemm(int64_t rows, int64_t columns, int64_t depth, int variant, Thread
 TEST_P(GemmTest, EveryTileShapeAndTail) {
   int variant = 0;
   for (int64_t rows : {1, 2, 3, 4, 5, 6, 7, 13, 31}) {
-    for (int64_t columns : {1, 3, 8, 15, 16, 17, 24, 32, 33, 47, 48, 63, 64, 65, 131}) {
+    for (int64_t columns : {1, 3, 8, 15, 16, 17, 24, 32, 33, 47, 48, 63, 64, 65, 96, 131, 211}) {
       for (int64_t depth : {1, 2, 19})
         CheckGemm(rows, columns, depth, ++variant, OneThread(), Pool());
       ++variant;

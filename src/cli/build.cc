@@ -40,7 +40,7 @@ class BuildCommand final : public Command {
     flags.Positional("MODEL", path_, "The source model");
     flags.Text("-o,--output", "FILE", output_, "Where to write (default: MODEL's name, with .om)");
     flags.Switch("--explain", explain_, "List the rules that applied, and why others declined");
-    DeclareBuildOptions(flags.Group("Build options"), options_);
+    DeclareBuildOptions(flags, options_, /*listed=*/true);
   }
 
   bool Run() override {

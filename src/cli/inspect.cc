@@ -99,7 +99,7 @@ class InspectCommand final : public Command {
   void Declare(Flags& flags) override {
     flags.Positional("MODEL", path_, kModelHelp);
     flags.Switch("--json", json_, "Print it all as JSON");
-    DeclareBuildOptions(flags.Group(""), options_);
+    DeclareBuildOptions(flags, options_);
   }
 
   bool Run() override {

@@ -31,6 +31,27 @@ constexpr CommandEntry kCommands[] = {
     {"inspect", "Show what a model takes, gives and does", MakeInspectCommand},
 };
 
+/// Breaks each flag's help between words, so that its lines fit 100 columns.
+class WrappingFormatter final : public CLI::Formatter {
+ public:
+  WrappingFormatter() { column_width(kIndent); }
+
+  std::string make_option_desc(const CLI::Option* option) const override {
+    std::string text = option->get_description();
+    for (size_t start = 0; text.size() - start > kWidth;) {
+      const size_t space = text.rfind(' ', start + kWidth);
+      if (space == std::string::npos || space < start) break;
+      text[space] = '\n';
+      start = space + 1;
+    }
+    return text;
+  }
+
+ private:
+  static constexpr size_t kIndent = 32;
+  static constexpr size_t kWidth = 100 - kIndent;
+};
+
 /// Accepts a number in a range, which NaN is not.
 CLI::Validator InRange(double least, double most, const std::string& wanted) {
   const auto check = [=](const std::string& text) {
@@ -68,7 +89,7 @@ int Main(int argc, char** argv) {
                "kiln");
   app.set_version_flag("--version", fmt::format("GraphKiln {}", Version()), "Print the version");
   app.require_subcommand(0, 1);
-  app.get_formatter()->column_width(32);
+  app.formatter(std::make_shared<WrappingFormatter>());
 
   Command* chosen = nullptr;
   std::vector<std::unique_ptr<Command>> commands;

@@ -10,12 +10,14 @@
 
 namespace kiln::cli {
 
-void DeclareBuildOptions(Flags flags, BuildOptionMap& to) {
+void DeclareBuildOptions(Flags flags, BuildOptionMap& to, bool listed) {
   for (const OptionSpec& spec : OptionTable()) {
     const std::string name(spec.name);
-    flags.Text(
-        "--" + name, std::string(spec.form).c_str(),
-        [&to, name](const std::string& value) { to[name] = value; }, std::string(spec.help));
+    const char* heading = spec.has_effect ? "Build options" : "Accepted for Ascend's sake";
+    flags.Group(listed ? heading : "")
+        .Text(
+            "--" + name, std::string(spec.form).c_str(),
+            [&to, name](const std::string& value) { to[name] = value; }, std::string(spec.help));
   }
 }
 
@@ -31,7 +33,7 @@ void ModelFlags::Declare(Flags flags) {
   constexpr int kMostThreads = 1024;
   flags.Count("--threads", threads_, kMostThreads, "Threads to run on (default: the usable CPUs)");
   flags.Text("--isa", "NAME", isa_, "Use the kernels for avx512, avx2, neon or portable");
-  DeclareBuildOptions(flags.Group(""), options_);
+  DeclareBuildOptions(flags, options_);
 }
 
 void ModelFlags::ChooseKernels() const {

@@ -8,10 +8,11 @@
 
 namespace kiln::cli {
 
-inline constexpr const char* kModelHelp = "An .om file, or a source model to compile in memory";
+inline constexpr const char* kModelHelp =
+    "An .om file, or a source model, which is compiled with any options of `kiln build`";
 
-/// One flag for each entry of the table of build options.
-void DeclareBuildOptions(Flags flags, BuildOptionMap& to);
+/// One flag for each entry of the table of build options. Only `listed` ones show in the help.
+void DeclareBuildOptions(Flags flags, BuildOptionMap& to, bool listed = false);
 
 /// Loads an .om file, or compiles a source model. `threads` is for checksums.
 Model OpenModel(const std::string& path, const BuildOptionMap& options, int threads = 0);

@@ -22,10 +22,10 @@ bool IsViewNode(const Node& node) {
 
 /// f(constants) -> constant. The builder folds as it goes, so this finds what rewrites left.
 Outcome FoldConstants(Rewriter& rewriter, Node& node) {
+  const auto is_known = [](const Value* input) { return input == nullptr || input->constant; };
+  if (!std::ranges::all_of(node.inputs(), is_known) || !node.operation().can_evaluate())
+    return kNoMatch;
   Types types;
-  for (const Value* input : node.inputs()) {
-    if (input != nullptr && !input->constant) return kNoMatch;
-  }
   for (const Value* output : node.outputs()) types.push_back(output->type);
   Values results;
   for (const Constant& constant : FoldWithinBudget(node.operation(), node.inputs(), types)) {

@@ -1,6 +1,7 @@
 #include "frontends/onnx/frontend.h"
 
 #include <map>
+#include <set>
 #include <tuple>
 #include <unordered_map>
 
@@ -28,6 +29,8 @@ struct Setting {
   /// The function's attributes in this use.
   std::map<std::string, const proto::AttributeProto*> arguments;
   std::string name_prefix;
+  /// The functions that the nodes are inside of.
+  std::set<const proto::FunctionProto*> callers;
 
   void AddOpsets(const RepeatedPtrField<proto::OperatorSetIdProto>& imports) {
     for (const auto& opset : imports) {
@@ -244,7 +247,9 @@ class Importer {
            function.input_size(), function.output_size(), message.input_size(),
            node.output_count());
     }
-    Setting setting{.opsets = caller.opsets, .name_prefix = node.name + "/"};
+    Setting setting{
+        .opsets = caller.opsets, .name_prefix = node.name + "/", .callers = caller.callers};
+    if (!setting.callers.insert(&function).second) Fail("the function calls itself");
     setting.AddOpsets(function.opset_import());
     for (const auto& fallback : function.attribute_proto()) {
       setting.arguments[fallback.name()] = &fallback;

@@ -1,0 +1,287 @@
+"""The operators of the domain com.microsoft, against their formulas."""
+
+import math
+
+import numpy as np
+import pytest
+from onnx_cases import RANDOM, build_error, check_node, ints, node_model, normal, softmax
+
+BATCH, LENGTH, HEADS, DEPTH = 2, 5, 4, 16
+WIDTH = HEADS * DEPTH
+
+
+def check(kiln, op, *arguments, **attributes):
+    check_node(kiln, f"com.microsoft.{op}", *arguments, **attributes)
+
+
+def gelu(x):
+    return 0.5 * x * (1 + np.vectorize(math.erf)(x / math.sqrt(2)))
+
+
+def layer_norm(x, scale, bias, epsilon):
+    return (x - x.mean(-1, keepdims=True)) / np.sqrt(
+        x.var(-1, keepdims=True) + epsilon
+    ) * scale + bias
+
+
+def split(x):
+    return x.reshape(*x.shape[:2], -1, DEPTH).swapaxes(1, 2)
+
+
+def merge(x):
+    return x.swapaxes(1, 2).reshape(x.shape[0], x.shape[2], -1)
+
+
+def attend(q, k, v, bias=0.0, scale=DEPTH**-0.5):
+    return merge(softmax(q @ k.swapaxes(2, 3) * scale + bias) @ v)
+
+
+def causal(queries, keys):
+    return np.triu(np.full((queries, keys), -np.inf), 1 + keys - queries)
+
+
+def rotate(x, cosines, sines, interleaved):
+    half = cosines.shape[-1]
+    a, b = (
+        (np.s_[0 : 2 * half : 2], np.s_[1 : 2 * half : 2])
+        if interleaved
+        else (np.s_[:half], np.s_[half : 2 * half])
+    )
+    y = x.copy()
+    turned = (x[..., a] + 1j * x[..., b]) * (cosines + 1j * sines)
+    y[..., a], y[..., b] = turned.real, turned.imag
+    return y
+
+
+def test_the_gelu_family(kiln):
+    x, bias = normal(3, 8), normal(8)
+    z = x + bias
+    check(kiln, "Gelu", [x], gelu(x))
+    check(kiln, "BiasGelu", [x, bias], gelu(z))
+    tanh = np.tanh(math.sqrt(2 / math.pi) * (z + 0.044715 * z**3))
+    check(kiln, "FastGelu", [x, bias], 0.5 * z * (1 + tanh))
+    check(kiln, "QuickGelu", [x], x / (1 + np.exp(-1.702 * x)))
+
+
+def test_fused_products(kiln):
+    a, b = normal(4, 2, 3, 5), normal(2, 3, 6, 4)
+    expected = 0.5 * np.einsum("kxym,xynk->xymn", a, b)
+    check(kiln, "FusedMatMul", [a, b], expected, alpha=0.5, transA=1, transB=1, transBatchA=1)
+    a, b, c = normal(3, 4), normal(5, 4), normal(5)
+    y = a @ b.T + c
+    expected = np.where(y < 0, 0.25 * y, y)
+    check(
+        kiln,
+        "FusedGemm",
+        [a, b, c],
+        expected,
+        transB=1,
+        activation="LeakyRelu",
+        activation_alpha=0.25,
+    )
+
+
+def test_fused_conv_adds_before_its_activation(kiln):
+    x, w, bias, skip = normal(1, 3, 4, 4), normal(5, 3, 1, 1), normal(5), normal(1, 5, 4, 4)
+    y = np.einsum("nchw,oc->nohw", x, w[:, :, 0, 0]) + bias[:, None, None]
+    check(kiln, "FusedConv", [x, w, bias, skip], np.maximum(y + skip, 0), activation="Relu")
+    check(
+        kiln,
+        "FusedConv",
+        [x, w, bias],
+        y.clip(-1, 2),
+        activation="Clip",
+        activation_params=[-1.0, 2.0],
+    )
+
+
+def test_skip_norms(kiln):
+    x, skip, scale, shift, bias = normal(2, 3, 8), normal(2, 3, 8), normal(8), normal(8), normal(8)
+    total = x + skip + bias
+    expected = [layer_norm(total, scale, shift, 0.1), None, None, total]
+    check(kiln, "SkipLayerNormalization", [x, skip, scale, shift, bias], expected, epsilon=0.1)
+    expected = total / np.sqrt((total**2).mean(-1, keepdims=True) + 0.1) * scale
+    check(kiln, "SkipSimplifiedLayerNormalization", [x, skip, scale, bias], expected, epsilon=0.1)
+
+
+def test_embed_layer_norm(kiln):
+    ids, segments, places = (RANDOM.integers(0, n, (2, 3), np.int32) for n in (9, 2, 6))
+    words, positions, kinds, scale, shift = (
+        normal(9, 8),
+        normal(6, 8),
+        normal(2, 8),
+        normal(8),
+        normal(8),
+    )
+    mask = ints([1, 1, 0], [1, 0, 0], dtype=np.int32)
+    total = words[ids] + positions[:3] + kinds[segments]
+    inputs = [ids, segments, words, positions, kinds, scale, shift, mask]
+    expected = [layer_norm(total, scale, shift, 1e-12), ints(2, 1, dtype=np.int32), total]
+    check(kiln, "EmbedLayerNormalization", inputs, expected)
+    inputs = [ids, None, words, positions, None, scale, shift, None, places]
+    expected = layer_norm(words[ids] + positions[places], scale, shift, 1e-12)
+    check(kiln, "EmbedLayerNormalization", inputs, [expected, ints(0, 0, dtype=np.int32)])
+
+
+MASKS = {
+    "ends": (ints(5, 3), np.arange(LENGTH) < ints(5, 3)[:, None, None]),
+    "ends and starts": (
+        ints(5, 3, 2, 0),
+        (np.arange(LENGTH) < ints(5, 3)[:, None, None])
+        & (np.arange(LENGTH) >= ints(2, 0)[:, None, None]),
+    ),
+    "keys": (
+        ints([1, 0, 1, 1, 0], [0, 1, 1, 1, 1]),
+        ints([1, 0, 1, 1, 0], [0, 1, 1, 1, 1])[:, None],
+    ),
+    "pairs": (np.stack([np.tri(5), np.eye(5)]), np.stack([np.tri(5), np.eye(5)])),
+}
+
+
+@pytest.mark.parametrize(("mask", "allowed"), MASKS.values(), ids=MASKS)
+def test_attention_masks(kiln, mask, allowed):
+    x, weights, bias = normal(BATCH, LENGTH, 6), normal(6, 3 * WIDTH) / 3, normal(3 * WIDTH)
+    extra = normal(1, HEADS, LENGTH, LENGTH)
+    q, k, v = map(split, np.split(x @ weights + bias, 3, -1))
+    expected = attend(q, k, v, np.where(allowed, 0, -10000)[:, None] + extra)
+    inputs = [x, weights, bias, mask.astype(np.int32), None, extra]
+    check(kiln, "Attention", inputs, expected, num_heads=HEADS)
+
+
+def test_attention_with_a_past(kiln):
+    x, weights, bias = normal(BATCH, LENGTH, 6), normal(6, 3 * WIDTH) / 3, normal(3 * WIDTH)
+    past = normal(2, BATCH, HEADS, 3, DEPTH)
+    q, k, v = map(split, np.split(x @ weights + bias, 3, -1))
+    present = np.concatenate([past, np.stack([k, v])], 3)
+    expected = [attend(q, *present, causal(LENGTH, LENGTH + 3), 0.3), present]
+    inputs = [x, weights, bias, None, past]
+    check(kiln, "Attention", inputs, expected, num_heads=HEADS, unidirectional=1, scale=0.3)
+
+
+def test_attention_with_wider_values(kiln):
+    x, weights, bias = normal(BATCH, LENGTH, 6), normal(6, 4 * WIDTH) / 3, normal(4 * WIDTH)
+    q, k, v = np.split(x @ weights + bias, [WIDTH, 2 * WIDTH], -1)
+    expected = attend(split(q), split(k), v.reshape(BATCH, LENGTH, HEADS, -1).swapaxes(1, 2))
+    sizes = [WIDTH, WIDTH, 2 * WIDTH]
+    check(kiln, "Attention", [x, weights, bias], expected, num_heads=HEADS, qkv_hidden_sizes=sizes)
+
+
+def test_multi_head_attention(kiln):
+    q, k, v = (normal(BATCH, LENGTH, WIDTH) for _ in range(3))
+    bias, past_k, past_v = normal(3, WIDTH), *normal(2, BATCH, HEADS, 2, DEPTH)
+    mask = ints([1] * 7, [0, 1, 1, 0, 1, 1, 1], dtype=np.int32)
+    all_k = np.concatenate([past_k, split(k + bias[1])], 2)
+    all_v = np.concatenate([past_v, split(v + bias[2])], 2)
+    hidden = np.where(mask, 0, -10000)[:, None, None] + causal(LENGTH, 7)
+    expected = [attend(split(q + bias[0]), all_k, all_v, hidden), all_k, all_v]
+    inputs = [q, k, v, bias.ravel(), mask, None, past_k, past_v]
+    check(kiln, "MultiHeadAttention", inputs, expected, num_heads=HEADS, unidirectional=1)
+    expected = attend(split(q), past_k, past_v)
+    check(kiln, "MultiHeadAttention", [q, past_k, past_v], expected, num_heads=HEADS)
+
+
+def test_multi_head_attention_with_packed_inputs(kiln):
+    packed = normal(BATCH, LENGTH, HEADS, 3, DEPTH)
+    q, k, v = packed.transpose(3, 0, 2, 1, 4)
+    check(kiln, "MultiHeadAttention", [packed], attend(q, k, v), num_heads=HEADS)
+    check(
+        kiln,
+        "MultiHeadAttention",
+        [merge(q), packed[:, :, :, 1:]],
+        attend(q, k, v),
+        num_heads=HEADS,
+    )
+
+
+@pytest.mark.parametrize("interleaved", [0, 1])
+def test_rotary_embedding(kiln, interleaved):
+    x, cosines, sines = normal(BATCH, LENGTH, WIDTH), normal(9, 8), normal(9, 8)
+    expected = merge(rotate(split(x), cosines[2:7], sines[2:7], interleaved))
+    check(kiln, "RotaryEmbedding", [x, ints(2), cosines, sines], expected, interleaved=interleaved)
+    places, cosines, sines = RANDOM.integers(0, 9, (BATCH, LENGTH)), normal(9, 3), normal(9, 3)
+    expected = rotate(split(x), cosines[places][:, None], sines[places][:, None], interleaved)
+    attributes = {"interleaved": interleaved, "num_heads": HEADS, "rotary_embedding_dim": 6}
+    check(kiln, "RotaryEmbedding", [split(x), places, cosines, sines], expected, **attributes)
+
+
+@pytest.mark.parametrize(("past", "length", "window"), [(0, 5, -1), (4, 1, -1), (4, 3, 2)])
+def test_group_query_attention(kiln, past, length, window):
+    total = past + length
+    q, k, v = normal(1, length, WIDTH), *normal(2, 1, length, WIDTH // 2)
+    past_k, past_v, cosines, sines = *normal(2, 1, 2, past, DEPTH), *normal(2, 9, 8)
+    turned_q, turned_k = (
+        rotate(split(x), cosines[past:total], sines[past:total], 0) for x in (q, k)
+    )
+    all_k, all_v = np.concatenate([past_k, turned_k], 2), np.concatenate([past_v, split(v)], 2)
+    hidden = causal(length, total)
+    if window > 0:
+        hidden += np.tril(np.full_like(hidden, -np.inf), past - window)
+    expected = [attend(turned_q, all_k.repeat(2, 1), all_v.repeat(2, 1), hidden), all_k, all_v]
+    lengths = [ints(total - 1, dtype=np.int32), np.array(total, np.int32)]
+    attributes = {
+        "num_heads": HEADS,
+        "kv_num_heads": 2,
+        "do_rotary": 1,
+        "local_window_size": window,
+    }
+    inputs = [q, k, v, past_k, past_v, *lengths, cosines, sines]
+    check(kiln, "GroupQueryAttention", inputs, expected, **attributes)
+
+
+@pytest.mark.parametrize("bits", [4, 8])
+@pytest.mark.parametrize("has_zeros", [False, True])
+def test_matmul_with_packed_weights(kiln, bits, has_zeros):
+    def pack(levels):
+        if bits == 8:
+            return levels
+        even = np.pad(levels, [(0, 0), (0, levels.shape[1] % 2)])
+        return even[:, 0::2] | even[:, 1::2] << 4
+
+    x, scales = normal(3, 40), normal(5, 3) / 2**bits
+    levels = RANDOM.integers(0, 2**bits, (5, 48), np.uint8)
+    zeros = (
+        RANDOM.integers(0, 2**bits, (5, 3), np.uint8)
+        if has_zeros
+        else np.full((5, 3), 2 ** (bits - 1))
+    )
+    weights = (levels.astype(int) - zeros.repeat(16, 1)) * scales.repeat(16, 1)
+    inputs = [
+        x,
+        pack(levels).reshape(5, 3, -1),
+        scales.ravel(),
+        pack(zeros).ravel() if has_zeros else None,
+    ]
+    check(kiln, "MatMulNBits", inputs, x @ weights[:, :40].T, K=40, N=5, bits=bits, block_size=16)
+
+
+def quantised(*shape):
+    """The three inputs that stand for a tensor, and that tensor."""
+    levels = RANDOM.integers(0, 256, shape, np.uint8)
+    scale, zero = np.array(RANDOM.uniform(0.01, 0.02), np.float32), np.array(120, np.uint8)
+    return [levels, scale, zero], (levels - 120.0) * scale
+
+
+def test_operators_on_quantised_tensors(kiln):
+    result = [np.array(0.03, np.float32), np.array(100, np.uint8)]
+
+    def levels(real):
+        return (np.rint(real / result[0]) + 100).clip(0, 255).astype(np.uint8)
+
+    (a, real_a), (b, real_b) = quantised(1, 2, 3, 3), quantised(1, 2, 3, 3)
+    check(kiln, "QLinearAdd", a + b + result, levels(real_a + real_b))
+    check(kiln, "QLinearMul", a + b + result, levels(real_a * real_b))
+    check(kiln, "QLinearSigmoid", a + result, levels(1 / (1 + np.exp(-real_a))))
+    check(kiln, "QLinearGlobalAveragePool", a + result, levels(real_a.mean((2, 3), keepdims=True)))
+
+    (a, real_a), (b, real_b), bias = quantised(3, 4), quantised(4, 5), normal(5)
+    check(kiln, "QGemm", [*a, *b, None, *result], levels(0.5 * real_a @ real_b), alpha=0.5)
+    inputs = [a[0], b[0], a[1], b[1], a[2], b[2], bias]
+    check(kiln, "MatMulIntegerToFloat", inputs, real_a @ real_b + bias)
+    on_grid = np.array([[-55, 200, 3, 0]], np.float32)
+    check(kiln, "DynamicQuantizeMatMul", [on_grid, *b, bias], on_grid @ real_b + bias)
+
+
+def test_a_form_that_is_not_supported_is_refused(kiln):
+    inputs = [normal(1, 2, 4), normal(4, 12), normal(12)]
+    model = node_model("com.microsoft.Attention", inputs, 1, 21, num_heads=2, do_rotary=1)
+    assert 'the attribute "do_rotary" is supported only as 0' in build_error(kiln, model)

@@ -1,0 +1,107 @@
+"""ONNX's own backend tests: as they are, and changed to take the compiler's other paths."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import onnx
+import pytest
+
+DATA = Path(onnx.__file__).parent / "backend/test/data"
+SETS = ["node", "simple", "pytorch-converted", "pytorch-operator"]
+CASES = [model.parent for name in SETS for model in sorted((DATA / name).glob("*/model.onnx"))]
+
+
+def read_exceptions():
+    lines = Path(__file__).with_name("onnx_suite_exceptions.txt").read_text().splitlines()
+    rows = [line.split() for line in lines if line and not line.startswith("#")]
+    return {name: (kind, *rest) for kind, name, *rest in rows}
+
+
+EXCEPTIONS = read_exceptions()
+PASSING = [case for case in CASES if case.name not in EXCEPTIONS]
+
+
+def check(kiln, cases, atol="1e-7"):
+    """The verdicts, by default at the suite's own tolerance."""
+    command = [kiln.program, "check", "--json", "--atol", atol, "--rtol", "1e-3", *cases]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode in (0, 1), result.stderr
+    verdicts = json.loads(result.stdout)
+    assert len(verdicts) == len(cases)
+    return verdicts
+
+
+def assert_all_pass(kiln, cases):
+    failures = [f"{v['name']}: {v['detail']}" for v in check(kiln, cases) if v["status"] != "pass"]
+    assert not failures, "\n".join(failures)
+
+
+def test_every_case_passes_that_is_not_listed(kiln):
+    assert len(CASES) == 1765 + 23 + 82 + 35
+    assert len(PASSING) == len(CASES) - len(EXCEPTIONS)
+    assert_all_pass(kiln, PASSING)
+
+
+def test_listed_cases_fail_for_their_reason(kiln):
+    for verdict in check(kiln, [case for case in CASES if case.name in EXCEPTIONS]):
+        kind, *operator = EXCEPTIONS[verdict["name"]]
+        if kind == "refused":
+            assert verdict["status"] == "refused"
+            assert "unsupported operator" in verdict["detail"] and operator[0] in verdict["detail"]
+        elif kind == "noisy":
+            assert verdict["status"] == "wrong"
+            assert (
+                check(kiln, [DATA / "node" / verdict["name"]], atol="1e-6")[0]["status"] == "pass"
+            )
+        else:
+            assert verdict["status"] == "pass" or "elements differ" in verdict["detail"]
+
+
+def fed_inputs(graph):
+    constants = {tensor.name for tensor in graph.initializer}
+    return [value for value in graph.input if value.name not in constants]
+
+
+def with_unknown_lengths(graph, _):
+    """Short vectors of integers keep their length, since it may stand for a rank. So do the
+    weights of CausalConvWithState, which tell its number of groups."""
+    for value in fed_inputs(graph):
+        if graph.node[0].op_type == "CausalConvWithState" and value.name == "weight":
+            continue
+        tensor = value.type.tensor_type
+        if len(tensor.shape.dim) > 1 or tensor.elem_type != onnx.TensorProto.INT64:
+            for dim in tensor.shape.dim:
+                dim.Clear()
+    return len(fed_inputs(graph))
+
+
+def with_constants_from(first):
+    def change(graph, data):
+        inputs = fed_inputs(graph)
+        if not all(value.type.HasField("tensor_type") for value in inputs):
+            return len(inputs)
+        for number, value in list(enumerate(inputs))[first:]:
+            graph.initializer.append(onnx.load_tensor(data / f"input_{number}.pb"))
+            graph.initializer[-1].name = value.name
+        return min(first, len(inputs))
+
+    return change
+
+
+@pytest.mark.parametrize(
+    "change",
+    [with_unknown_lengths, with_constants_from(1), with_constants_from(0)],
+    ids=["unknown lengths", "constant weights", "all folded"],
+)
+def test_changed_cases_pass(kiln, change):
+    """`change` edits a graph, and tells how many of the stored inputs it still takes."""
+    for case in PASSING:
+        model, data = onnx.load(case / "model.onnx"), case / "test_data_set_0"
+        inputs = [data / f"input_{number}.pb" for number in range(change(model.graph, data))]
+        copy = Path(case.name, data.name)
+        copy.mkdir(parents=True)
+        onnx.save(model, copy.parent / "model.onnx")
+        for file in [*inputs, *data.glob("output_*.pb")]:
+            (copy / file.name).symlink_to(file)
+    assert_all_pass(kiln, [case.name for case in PASSING])

@@ -1,0 +1,1 @@
+kiln_test(onnx kiln_frontend_onnx)

@@ -60,13 +60,17 @@ void Operation::Evaluate(const Evaluation& evaluation) const {
 }
 
 Types Operation::Infer(const std::vector<Tensor>& inputs) const {
-  Types types(inputs.size());
-  std::vector<Operand> operands(inputs.size());
+  // Binding calls this for every step, and most of its time would go to allocating these. A shape
+  // rule sees no tensors, so it cannot come back here.
+  thread_local Types types;
+  thread_local std::vector<Operand> operands;
+  if (types.size() < inputs.size()) types.resize(inputs.size());
+  operands.assign(inputs.size(), {});
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!inputs[i]) continue;
-    types[i] = Type::Of(inputs[i].dtype(), inputs[i].shape());
-    operands[i] = {.type = &types[i],
-                   .contents = InSet(traits().shape_inputs, i) ? &inputs[i] : nullptr};
+    types[i].dtype = inputs[i].dtype();
+    types[i].dims.assign(inputs[i].shape().begin(), inputs[i].shape().end());
+    operands[i] = {&types[i], InSet(traits().shape_inputs, i) ? &inputs[i] : nullptr};
   }
   return Infer(Operands(operands));
 }

@@ -44,6 +44,7 @@ Dim Product(std::span<const Dim> dims) {
 
 std::optional<Ints> ConstantDims(const Dims& dims) {
   Ints values;
+  values.reserve(dims.size());
   for (const Dim& dim : dims) {
     if (!dim.is_constant()) return std::nullopt;
     values.push_back(dim.value());

@@ -1,7 +1,5 @@
 #include "runtime/binding.h"
 
-#include <unordered_map>
-
 namespace kiln {
 namespace {
 
@@ -9,29 +7,33 @@ Tensor WithoutData(const Tensor& tensor) {
   return Tensor::Wrap(tensor.dtype(), tensor.shape(), nullptr);
 }
 
-/// The results of a step on concrete inputs, without data.
-std::vector<Tensor> InferResults(const Step& step, const std::vector<Tensor>& inputs) {
-  std::vector<Tensor> results;
-  for (const Type& type : step.operation.Infer(inputs)) {
-    const auto shape = type.StaticShape();
-    if (!shape) Fail("the size of the result {} overflows", type);
-    results.push_back(Tensor::Wrap(type.dtype, *shape, nullptr));
-  }
-  return results;
+Shape BoundShape(const Type& type) {
+  const auto shape = type.StaticShape();
+  if (!shape) Fail("the size of the result {} overflows", type);
+  return *shape;
 }
+
+bool Runs(const Binding::Call& call) { return call.kernel.run && !call.kernel.view_offset; }
 
 class Binder {
  public:
   Binder(const Plan& plan, const Program& program, const BindTarget& target)
-      : plan_(plan), program_(program), target_(target) {}
+      : plan_(plan), program_(program), target_(target), positions_(program.slots.size()) {}
 
   Binding Run(const Schedule& schedule, const Stage& segment, std::span<const Tensor> inputs) {
+    size_t operands = inputs.size();
+    for (size_t index = segment.begin; index < segment.end; ++index) {
+      operands += program_.steps[index].inputs.size() + program_.steps[index].outputs.size();
+    }
+    slots_.reserve(std::min(operands, positions_.size()));
+    binding_.calls.reserve(segment.end - segment.begin);
+
     uint32_t region = Address::kFirstInput;
     for (size_t i = 0; i < inputs.size(); ++i) {
       // Shape arithmetic may keep a view of it, which must outlive this run.
       const Tensor known =
           segment.inputs[i].decides_shapes ? inputs[i].Clone() : WithoutData(inputs[i]);
-      slots_[segment.inputs[i].slot] = {known, memory_.AddExternal({region++}, known.bytes())};
+      Set(segment.inputs[i].slot, known, memory_.AddExternal({region++}, known.bytes()));
     }
     for (size_t index = segment.begin; index < segment.end; ++index) {
       BindStep(program_.steps[index], schedule.runs_at_bind[index]);
@@ -40,9 +42,7 @@ class Binder {
     memory_.Finish();
 
     for (size_t i = 0; i < binding_.calls.size(); ++i) SetAddresses(binding_.calls[i], i);
-    std::erase_if(binding_.calls, [](const Binding::Call& call) {
-      return !call.kernel.run || call.kernel.view_offset;
-    });
+    std::erase_if(binding_.calls, std::not_fn(Runs));
     for (const SlotId slot : segment.outputs) {
       const auto& [tensor, id] = Find(slot);
       binding_.outputs.push_back({tensor.dtype(), tensor.shape(), memory_.AddressOf(id)});
@@ -59,53 +59,61 @@ class Binder {
     MemoryPlan::TensorId id;
   };
 
-  const BoundSlot& SetKnown(SlotId slot, const Tensor& tensor) {
+  void Set(SlotId slot, const Tensor& tensor, MemoryPlan::TensorId id) {
+    slots_.push_back({tensor, id});
+    positions_[slot] = static_cast<uint32_t>(slots_.size());
+  }
+
+  void SetKnown(SlotId slot, const Tensor& tensor) {
     const Address address{Address::kAbsolute, reinterpret_cast<uintptr_t>(tensor.data())};
-    return slots_[slot] = {tensor, memory_.AddExternal(address, tensor.bytes())};
+    Set(slot, tensor, memory_.AddExternal(address, tensor.bytes()));
   }
 
   const BoundSlot& Find(SlotId slot) {
-    const auto found = slots_.find(slot);
-    return found != slots_.end() ? found->second
-                                 : SetKnown(slot, plan_.weights.at(program_.slots[slot].weight));
+    if (positions_[slot] == 0) SetKnown(slot, plan_.weights.at(program_.slots[slot].weight));
+    return slots_[positions_[slot] - 1];
   }
 
   void BindStep(const Step& step, bool runs_at_bind) {
-    std::vector<Tensor> inputs;
-    inputs.reserve(step.inputs.size());
+    inputs_.clear();
     for (const SlotId slot : step.inputs)
-      inputs.push_back(slot == kNoSlot ? Tensor() : Find(slot).tensor);
+      inputs_.push_back(slot == kNoSlot ? Tensor() : Find(slot).tensor);
     try {
-      runs_at_bind ? Evaluate(step, inputs) : ChooseKernel(step, inputs);
+      runs_at_bind ? Evaluate(step) : ChooseKernel(step);
     } catch (const Error& error) {
-      std::erase_if(inputs, [](const Tensor& input) { return !input; });
-      Fail("{}: {}\n  its inputs are {}", Describe(step), error.what(), Join(inputs));
+      std::erase_if(inputs_, [](const Tensor& input) { return !input; });
+      Fail("{}: {}\n  its inputs are {}", Describe(step), error.what(), Join(inputs_));
     }
   }
 
-  void Evaluate(const Step& step, const std::vector<Tensor>& inputs) {
-    const std::vector<Datum> results = step.operation.Compute(inputs);
+  void Evaluate(const Step& step) {
+    const std::vector<Datum> results = step.operation.Compute(inputs_);
     RequireResultCount(step, results.size());
     for (size_t i = 0; i < results.size(); ++i) {
       SetKnown(step.outputs[i], binding_.held.emplace_back(results[i].tensor()));
     }
   }
 
-  void ChooseKernel(const Step& step, const std::vector<Tensor>& inputs) {
-    const std::vector<Tensor> results = InferResults(step, inputs);
-    RequireResultCount(step, results.size());
-    Kernel kernel = BindKernel(target_.engine, step.operation, {inputs, results, target_.threads});
-    std::vector<std::optional<MemoryPlan::TensorId>> input_ids;
-    for (const SlotId slot : step.inputs) {
-      input_ids.push_back(slot == kNoSlot ? std::nullopt : std::optional(Find(slot).id));
+  void ChooseKernel(const Step& step) {
+    results_.clear();
+    for (const Type& type : step.operation.Infer(inputs_)) {
+      results_.push_back(Tensor::Wrap(type.dtype, BoundShape(type), nullptr));
     }
-    const auto result_ids = memory_.AddStep(kernel, input_ids, results);
-    for (size_t i = 0; i < results.size(); ++i)
-      slots_[step.outputs[i]] = {results[i], result_ids[i]};
+    RequireResultCount(step, results_.size());
+    Kernel kernel =
+        BindKernel(target_.engine, step.operation, {inputs_, results_, target_.threads});
+    std::vector<std::optional<MemoryPlan::TensorId>> input_ids(step.inputs.size());
+    for (size_t i = 0; i < input_ids.size(); ++i) {
+      if (step.inputs[i] != kNoSlot) input_ids[i] = Find(step.inputs[i]).id;
+    }
+    MemoryPlan::TensorId id = memory_.AddStep(kernel, std::move(input_ids), results_);
+    for (size_t i = 0; i < results_.size(); ++i) Set(step.outputs[i], results_[i], id++);
     binding_.calls.push_back({&step, std::move(kernel)});
   }
 
   void SetAddresses(Binding::Call& call, size_t index) {
+    if (!Runs(call)) return;
+    call.operands.reserve(call.step->inputs.size() + call.step->outputs.size());
     for (const auto* slots : {&call.step->inputs, &call.step->outputs}) {
       for (const SlotId slot : *slots) {
         call.operands.push_back(slot == kNoSlot ? Address() : memory_.AddressOf(Find(slot).id));
@@ -117,7 +125,12 @@ class Binder {
   const Plan& plan_;
   const Program& program_;
   BindTarget target_;
-  std::unordered_map<SlotId, BoundSlot> slots_;
+  std::vector<BoundSlot> slots_;
+  /// For each slot of the program: its place in `slots_`, counted from 1, or 0.
+  std::vector<uint32_t> positions_;
+  /// Of the step at hand.
+  std::vector<Tensor> inputs_;
+  std::vector<Tensor> results_;
   MemoryPlan memory_;
   Binding binding_;
 };

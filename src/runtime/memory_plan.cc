@@ -16,26 +16,26 @@ MemoryPlan::TensorId MemoryPlan::AddExternal(Address address, size_t bytes) {
   return id;
 }
 
-std::vector<MemoryPlan::TensorId> MemoryPlan::AddStep(
-    const Kernel& kernel, const std::vector<std::optional<TensorId>>& inputs,
-    std::span<const Tensor> outputs) {
-  std::vector<TensorId> results;
-  for (const Tensor& output : outputs) results.push_back(AddBlock(output.bytes()));
+MemoryPlan::TensorId MemoryPlan::AddStep(const Kernel& kernel,
+                                         std::vector<std::optional<TensorId>> inputs,
+                                         std::span<const Tensor> outputs) {
+  const auto result = static_cast<TensorId>(blocks_.size());
+  for (const Tensor& output : outputs) AddBlock(output.bytes());
   if (kernel.view_offset) {
     // Pointing at the owner itself keeps chains of views short.
     const TensorId source = inputs.at(0).value();
     const bool is_view = blocks_[source].home != source;
-    blocks_[results[0]].home = blocks_[source].home;
-    blocks_[results[0]].offset = (is_view ? blocks_[source].offset : 0) + *kernel.view_offset;
+    blocks_[result].home = blocks_[source].home;
+    blocks_[result].offset = (is_view ? blocks_[source].offset : 0) + *kernel.view_offset;
   }
   for (const auto& input : inputs) {
     if (input) blocks_[OwnerOf(*input)].life.last = steps_.size();
   }
   const TensorId scratch = AddBlock(kernel.scratch_bytes);
   const bool writes = !kernel.view_offset;
-  steps_.push_back({inputs, results.at(0), scratch, writes ? kernel.may_overwrite : 0,
+  steps_.push_back({std::move(inputs), result, scratch, writes ? kernel.may_overwrite : 0,
                     writes ? kernel.input_offsets : std::vector<size_t>()});
-  return results;
+  return result;
 }
 
 void MemoryPlan::AddOutput(TensorId tensor, uint32_t region) {

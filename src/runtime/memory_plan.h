@@ -32,10 +32,10 @@ class MemoryPlan {
 
   /// A tensor that lies elsewhere, and is never written.
   TensorId AddExternal(Address address, size_t bytes);
-  /// Steps come in the order of running. An input that is left out is unset.
-  std::vector<TensorId> AddStep(const Kernel& kernel,
-                                const std::vector<std::optional<TensorId>>& inputs,
-                                std::span<const Tensor> outputs);
+  /// Steps come in the order of running. An input that is left out is unset. Gives the first
+  /// output's id; the others follow it.
+  TensorId AddStep(const Kernel& kernel, std::vector<std::optional<TensorId>> inputs,
+                   std::span<const Tensor> outputs);
   /// After the last step: asks for `tensor` to lie in `region`. That may not be possible, but the
   /// tensor is then still whole at the end.
   void AddOutput(TensorId tensor, uint32_t region);

@@ -34,8 +34,8 @@ TEST(VectorBindings, ElementwiseOperatorsRunAsChains) {
 TEST(VectorBindings, LargeIntegersNeverPassThroughFloats) {
   const Tensor a = IntList({(int64_t{1} << 53) + 1});
   const Tensor b = IntList({int64_t{1} << 53});
-  ExpectKernel("reference", Compare{CompareFn::kEqual}, {a, b});
-  ExpectKernel("reference", Binary{BinaryFn::kSub}, {a, b});
+  ExpectKernel("integers", Compare{CompareFn::kEqual}, {a, b});
+  ExpectKernel("integers", Binary{BinaryFn::kSub}, {a, b});
   ExpectKernel("reference", Where{}, {Noise({1}, DType::kBool), a, b});
 }
 

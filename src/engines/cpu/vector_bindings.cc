@@ -15,8 +15,8 @@ bool HasFloats(const BindContext& context) {
 
 Bindings VectorBindings() {
   Bindings all;
-  for (const auto part :
-       {ElementwiseBindings, AxisBindings, MovementBindings, SequenceModelBindings}) {
+  for (const auto part : {ElementwiseBindings, IntegerBindings, AxisBindings, MovementBindings,
+                          SequenceModelBindings}) {
     for (const Binding& binding : part()) all.push_back(binding);
   }
   return all;

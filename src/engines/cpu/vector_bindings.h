@@ -9,6 +9,7 @@
 namespace kiln::cpu {
 
 Bindings ElementwiseBindings();
+Bindings IntegerBindings();
 Bindings AxisBindings();
 Bindings MovementBindings();
 Bindings SequenceModelBindings();

@@ -11,3 +11,10 @@ add_library(kiln_highway INTERFACE)
 target_link_libraries(kiln_highway INTERFACE hwy::hwy)
 target_compile_definitions(kiln_highway INTERFACE
   "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_NEON|HWY_EMU128|HWY_SCALAR))")
+
+# These unroll long chains of dependent steps. g++ interleaves such chains only when asked to.
+set_source_files_properties(activation.cc attention.cc PROPERTIES
+  COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
+# Its conversions of integers and bools are plain loops, which -O2 alone leaves scalar.
+set_source_files_properties(elementwise.cc PROPERTIES
+  COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>")

@@ -24,8 +24,17 @@ HWY_NOINLINE void MapRows(RowsToMap map, float alpha, float beta, Function funct
   const Floats a = Splat(alpha);
   const Floats b = Splat(beta);
   for (int64_t row = 0; row < map.rows; ++row, map.x += map.stride, map.y += map.stride) {
-    ForEachVector(map.columns, [&](int64_t i, auto part) KILN_INLINE_LAMBDA {
-      part.Store(function(part.Load(map.x + i), a, b), map.y + i);
+    // Four long chains of dependent steps side by side keep the pipes full.
+    constexpr int kTogether = kLanes > 1 ? 4 : 1;
+    int64_t done = 0;
+    for (; done + kTogether * kLanes <= map.columns; done += kTogether * kLanes) {
+      Floats v[kTogether];
+      KILN_UNROLL for (int k = 0; k < kTogether; ++k) v[k] =
+          function(LoadFloats(map.x + done + k * kLanes), a, b);
+      KILN_UNROLL for (int k = 0; k < kTogether; ++k) StoreFloats(v[k], map.y + done + k * kLanes);
+    }
+    ForEachVector(map.columns - done, [&](int64_t i, auto part) KILN_INLINE_LAMBDA {
+      part.Store(function(part.Load(map.x + done + i), a, b), map.y + done + i);
     });
   }
 }
@@ -54,14 +63,16 @@ constexpr bool RoundsInVectors(UnaryFn fn) {
 /// Returns false for the rare functions that have no vector form.
 bool MapInVectors(const Activation& activation, const RowsToMap& map) {
   using enum UnaryFn;
-  const bool plain_silu = activation.fn == kSilu && activation.alpha == 0;
-  const float alpha = plain_silu ? 1.0f : activation.alpha;
 #define KILN_MAP_CASE(fn, expression)                                          \
   case fn:                                                                     \
-    MapRows(map, alpha, activation.beta,                                       \
+    MapRows(map, activation.alpha, activation.beta,                            \
             [](Floats x, [[maybe_unused]] Floats a, [[maybe_unused]] Floats b) \
                 KILN_INLINE_LAMBDA { return expression; });                    \
     return true
+  if (activation.fn == kSilu && activation.alpha == 0) {
+    MapRows(map, 0, 0, [](Floats x, Floats, Floats) KILN_INLINE_LAMBDA { return Silu(x); });
+    return true;
+  }
   switch (activation.fn) {
     KILN_MAP_CASE(kIdentity, x);
     KILN_MAP_CASE(kRelu, AtLeast(x, Zeros()));

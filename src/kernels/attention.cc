@@ -30,9 +30,27 @@ constexpr int64_t kQueryBlock = 128;
 /// A mask below this hides a key from any query that has a score above a tenth of it.
 constexpr float kHidden = -1e30f;
 
-HWY_INLINE Floats Masked(const Attention& plan, Floats product, Floats scale, Floats mask) {
-  if (!plan.mask_replaces) return hn::MulAdd(product, scale, mask);
-  return hn::IfThenElse(hn::Eq(mask, Zeros()), hn::Mul(product, scale), mask);
+HWY_INLINE Floats Masked(bool replaces, Floats score, Floats mask) {
+  return replaces ? hn::IfThenElse(hn::Eq(mask, Zeros()), score, mask) : hn::Add(score, mask);
+}
+
+/// What a mask does to a block of scores.
+enum class Masking { kNothing, kHidesAll, kOther };
+
+Masking Classify(StridedMatrix mask, int64_t queries, int64_t keys) {
+  if (mask.column_stride != 1) return Masking::kOther;
+  const bool starts_open = *mask.data == 0;
+  const Floats low = Splat(starts_open ? 0 : -kInfinity);
+  const Floats high = Splat(starts_open ? 0 : kHidden);
+  for (int64_t query = 0; query < (mask.row_stride == 0 ? 1 : queries); ++query) {
+    auto alike = hn::Eq(low, low);
+    ForEachVector(keys, [&](int64_t i, auto part) KILN_INLINE_LAMBDA {
+      const Floats value = part.FillRest(part.Load(mask.data + query * mask.row_stride + i), low);
+      alike = hn::And(alike, hn::And(hn::Ge(value, low), hn::Le(value, high)));
+    });
+    if (!hn::AllTrue(kFloats, alike)) return Masking::kOther;
+  }
+  return starts_open ? Masking::kNothing : Masking::kHidesAll;
 }
 
 /// What one panel of queries has gathered from the keys so far. Each member is rows of a panel.
@@ -76,12 +94,8 @@ class PanelAttention {
     for_each_panel([&](const PanelState& state, int64_t first, int64_t count)
                        KILN_INLINE_LAMBDA { Start(state, first, count); });
     for (int64_t key = 0; key < plan_.keys; key += kKeyBlock) {
-      const int64_t keys = std::min(kKeyBlock, plan_.keys - key);
-      for_each_panel([&](const PanelState& state, int64_t first, int64_t count) KILN_INLINE_LAMBDA {
-        if (head_.mask == nullptr || LoadMask(state, first, count, key, keys)) {
-          Attend(state, key, keys);
-        }
-      });
+      for_each_panel([&](const PanelState& state, int64_t first, int64_t count)
+                         KILN_INLINE_LAMBDA { Attend(state, first, count, key); });
     }
     for_each_panel([&](const PanelState& state, int64_t first, int64_t count)
                        KILN_INLINE_LAMBDA { Finish(state, first, count); });
@@ -91,80 +105,79 @@ class PanelAttention {
   void Start(const PanelState& state, int64_t first, int64_t count) const {
     LoadPanel({head_.q + first * plan_.q.row, plan_.q.row, plan_.q.column}, count, plan_.depth,
               state.q);
+    const Floats scale = Splat(plan_.scale);
+    for (float *q = state.q, *end = state.y; q < end; q += kLanes) {
+      StoreFloats(hn::Mul(LoadFloats(q), scale), q);
+    }
     // A finite start keeps a row of -infinity from subtracting that from itself.
     std::fill_n(state.top, kPanel, std::numeric_limits<float>::lowest());
     std::fill_n(state.total, kPanel, 0.0f);
   }
 
-  /// Returns false if the block would add exactly nothing. The first block always counts.
-  bool LoadMask(const PanelState& state, int64_t first, int64_t count, int64_t key,
-                int64_t keys) const {
-    const HeadStrides& strides = plan_.mask;
-    LoadPanel(
-        {head_.mask + first * strides.row + key * strides.column, strides.row, strides.column},
-        count, keys, mask_);
-    for (int64_t i = 0; i < kPanel; i += kLanes) {
-      if (!hn::AllTrue(kFloats, hn::Gt(LoadFloats(state.top + i), Splat(kHidden / 10))))
-        return true;
-    }
-    for (int64_t i = 0; i < keys * kPanel; i += kLanes) {
-      if (!hn::AllTrue(kFloats, hn::Lt(LoadFloats(mask_ + i), Splat(kHidden)))) return true;
-    }
-    return false;
+  static bool AllHaveSeenAKey(const PanelState& state) {
+    return std::all_of(state.top, state.top + kPanel, [](float top) { return top > kHidden / 10; });
   }
 
-  void Attend(const PanelState& state, int64_t key, int64_t keys) const {
+  /// Takes a block of keys into the state of `count` queries.
+  void Attend(const PanelState& state, int64_t first, int64_t count, int64_t key) const {
+    const int64_t keys = std::min(kKeyBlock, plan_.keys - key);
+    Masking masking = Masking::kNothing;
+    if (head_.mask != nullptr) {
+      const HeadStrides& s = plan_.mask;
+      const StridedMatrix mask{head_.mask + first * s.row + key * s.column, s.row, s.column};
+      masking = Classify(mask, count, keys);
+      if (masking == Masking::kHidesAll && AllHaveSeenAKey(state)) return;
+      if (masking != Masking::kNothing) LoadPanel(mask, count, keys, mask_);
+    }
     MultiplyPanel({head_.k + key * plan_.k.row, plan_.k.row, plan_.k.column}, keys, plan_.depth,
                   state.q, nullptr, scores_);
-    if (head_.mask == nullptr) {
-      RaiseTop(state, keys, [](Floats product, Floats scale, int64_t) KILN_INLINE_LAMBDA {
-        return hn::Mul(product, scale);
-      });
-    } else {
-      RaiseTop(state, keys, [&](Floats product, Floats scale, int64_t at) KILN_INLINE_LAMBDA {
-        return Masked(plan_, product, scale, LoadFloats(mask_ + at));
-      });
-    }
-    Exponentiate(state, keys);
+    if (masking != Masking::kNothing) ApplyMask(keys);
+    for (int64_t lane = 0; lane < kPanel; lane += kLanes) Exponentiate(state, lane, keys);
     MultiplyPanel({head_.v + key * plan_.v.row, plan_.v.column, plan_.v.row}, plan_.value_depth,
                   keys, scores_, key == 0 ? nullptr : rescale_, state.y);
   }
 
-  /// Turns products into scores, and notes how much the new top shrinks the earlier sums.
-  template <class Score>
-  HWY_INLINE void RaiseTop(const PanelState& state, int64_t keys, const Score& score) const {
-    const Floats scale = Splat(plan_.scale);
-    float* scores = scores_;
-    Floats top[kPanelVectors];
-    KILN_FOR_PANEL(v) top[v] = LoadFloats(state.top + v * kLanes);
-    for (int64_t row = 0; row < keys * kPanel; row += kPanel) {
-      KILN_FOR_PANEL(v) {
-        const int64_t at = row + v * kLanes;
-        const Floats value = score(LoadFloats(scores + at), scale, at);
-        StoreFloats(value, scores + at);
-        top[v] = hn::Max(top[v], value);
+  void ApplyMask(int64_t keys) const {
+    const auto apply = [keys, scores = scores_, mask = mask_](bool replaces) KILN_INLINE_LAMBDA {
+      for (int64_t row = 0; row < keys * kPanel; row += kPanel) {
+        KILN_FOR_PANEL(v) {
+          const int64_t at = row + v * kLanes;
+          StoreFloats(Masked(replaces, LoadFloats(scores + at), LoadFloats(mask + at)),
+                      scores + at);
+        }
       }
-    }
-    KILN_FOR_PANEL(v) {
-      const Floats fall = hn::Sub(LoadFloats(state.top + v * kLanes), top[v]);
-      StoreFloats(ExpOfNonPositive(fall), rescale_ + v * kLanes);
-      StoreFloats(top[v], state.top + v * kLanes);
-    }
+    };
+    plan_.mask_replaces ? apply(true) : apply(false);  // Two loops, with no branch inside.
   }
 
-  void Exponentiate(const PanelState& state, int64_t keys) const {
-    float* scores = scores_;
-    for (int64_t i = 0; i < kPanel; i += kLanes) {
-      const Floats top = LoadFloats(state.top + i);
-      Floats sum = Zeros();
-      for (int64_t at = i; at < keys * kPanel; at += kPanel) {
-        const Floats e = ExpOfNonPositive(hn::Sub(LoadFloats(scores + at), top));
-        StoreFloats(e, scores + at);
-        sum = hn::Add(sum, e);
-      }
-      StoreFloats(hn::MulAdd(LoadFloats(state.total + i), LoadFloats(rescale_ + i), sum),
-                  state.total + i);
+  /// Turns one vector's column of scores into weights, and notes by how much a new top score
+  /// shrinks the sums so far.
+  HWY_NOINLINE void Exponentiate(const PanelState& state, int64_t lane, int64_t keys) const {
+    constexpr int kTogether = 4;
+    float* const scores = scores_ + lane;
+    float* const end = scores + RoundUp(keys, kTogether) * kPanel;
+    for (float* row = scores + keys * kPanel; row < end; row += kPanel)
+      StoreFloats(Splat(-kInfinity), row);
+    const Floats old_top = LoadFloats(state.top + lane);
+    Floats top = old_top;
+    for (const float* row = scores; row < end; row += kTogether * kPanel) {
+      top = hn::Max(top,
+                    hn::Max(hn::Max(LoadFloats(row), LoadFloats(row + kPanel)),
+                            hn::Max(LoadFloats(row + 2 * kPanel), LoadFloats(row + 3 * kPanel))));
     }
+    Floats sum = Zeros();
+    for (float* row = scores; row < end; row += kTogether * kPanel) {
+      Floats e[kTogether];
+      KILN_UNROLL for (int r = 0; r < kTogether; ++r) {
+        e[r] = ExpOfNonPositive(hn::Sub(LoadFloats(row + r * kPanel), top));
+      }
+      KILN_UNROLL for (int r = 0; r < kTogether; ++r) StoreFloats(e[r], row + r * kPanel);
+      sum = hn::Add(sum, hn::Add(hn::Add(e[0], e[1]), hn::Add(e[2], e[3])));
+    }
+    const Floats rescale = ExpOfNonPositive(hn::Sub(old_top, top));
+    StoreFloats(top, state.top + lane);
+    StoreFloats(rescale, rescale_ + lane);
+    StoreFloats(hn::MulAdd(LoadFloats(state.total + lane), rescale, sum), state.total + lane);
   }
 
   void Finish(const PanelState& state, int64_t first, int64_t count) const {
@@ -172,9 +185,8 @@ class PanelAttention {
       const Floats total = LoadFloats(state.total + i);
       const Floats inverse = hn::Div(Splat(1.0f), total);
       const auto keep = hn::Gt(plan_.zero_nan_rows ? total : Splat(1.0f), Zeros());
-      for (int64_t at = i; at < plan_.value_depth * kPanel; at += kPanel) {
-        StoreFloats(hn::IfThenElseZero(keep, hn::Mul(LoadFloats(state.y + at), inverse)),
-                    state.y + at);
+      for (float *y = state.y + i, *end = y + plan_.value_depth * kPanel; y < end; y += kPanel) {
+        StoreFloats(hn::IfThenElseZero(keep, hn::Mul(LoadFloats(y), inverse)), y);
       }
     }
     TransposeTile(state.y, kPanel, head_.y + first * plan_.y.row, plan_.y.row, plan_.value_depth,
@@ -214,7 +226,8 @@ void AttendOneQuery(const Attention& plan, const Attention::Operands& head, int6
     mask[key] = head.mask ? head.mask[query * plan.mask.row + key * plan.mask.column] : 0.0f;
   }
   ForEachVector(plan.keys, [&](int64_t i, auto part) KILN_INLINE_LAMBDA {
-    part.Store(Masked(plan, part.Load(scores + i), Splat(plan.scale), part.Load(mask + i)),
+    part.Store(Masked(plan.mask_replaces, hn::Mul(part.Load(scores + i), Splat(plan.scale)),
+                      part.Load(mask + i)),
                scores + i);
   });
   const float total = ExpRow(scores, RowLargest(scores, plan.keys), scores, plan.keys);

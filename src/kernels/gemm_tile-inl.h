@@ -14,9 +14,6 @@
 #include "kernels/panels.h"
 #include "kernels/simd-inl.h"
 
-/// Unrolls a loop over a tile early enough for its array to become registers.
-#define KILN_UNROLL _Pragma("GCC unroll 32")
-
 HWY_BEFORE_NAMESPACE();
 namespace kiln::kernels::HWY_NAMESPACE {
 

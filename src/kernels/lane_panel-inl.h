@@ -13,7 +13,7 @@
 #include "kernels/transpose-inl.h"
 
 /// Loops over the vectors of a panel's row, unrolled so that arrays of them stay in registers.
-#define KILN_FOR_PANEL(v) _Pragma("GCC unroll 2") for (int v = 0; v < kPanelVectors; ++v)
+#define KILN_FOR_PANEL(v) KILN_UNROLL for (int v = 0; v < kPanelVectors; ++v)
 
 HWY_BEFORE_NAMESPACE();
 namespace kiln::kernels::HWY_NAMESPACE {
@@ -50,23 +50,18 @@ template <int kRows>
 HWY_INLINE void MultiplyTile(StridedMatrix m, int64_t columns, const float* panel,
                              const float* rescale, float* result) {
   Floats sums[kRows][kPanelVectors];
-#pragma GCC unroll 8
-  for (int r = 0; r < kRows; ++r) {
-    KILN_FOR_PANEL(v) sums[r][v] = Zeros();
-  }
+  KILN_UNROLL for (int r = 0; r < kRows; ++r) { KILN_FOR_PANEL(v) sums[r][v] = Zeros(); }
   const float* column = m.data;
 #pragma GCC unroll 2
   for (int64_t c = 0; c < columns; ++c, column += m.column_stride, panel += kPanel) {
     Floats row[kPanelVectors];
     KILN_FOR_PANEL(v) row[v] = LoadFloats(panel + v * kLanes);
-#pragma GCC unroll 8
-    for (int r = 0; r < kRows; ++r) {
+    KILN_UNROLL for (int r = 0; r < kRows; ++r) {
       const Floats weight = Splat(column[r * m.row_stride]);
       KILN_FOR_PANEL(v) sums[r][v] = hn::MulAdd(weight, row[v], sums[r][v]);
     }
   }
-#pragma GCC unroll 8
-  for (int r = 0; r < kRows; ++r) {
+  KILN_UNROLL for (int r = 0; r < kRows; ++r) {
     KILN_FOR_PANEL(v) {
       float* to = result + r * kPanel + v * kLanes;
       StoreFloats(rescale ? hn::MulAdd(LoadFloats(to), LoadFloats(rescale + v * kLanes), sums[r][v])

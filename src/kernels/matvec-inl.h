@@ -34,25 +34,21 @@ HWY_INLINE void DotRows(const float* rows, int64_t stride, int64_t columns, cons
   for (Floats& sum : sums) sum = Zeros();
   ForEachVector(columns, [&](int64_t i, auto part) KILN_INLINE_LAMBDA {
     const Floats v = part.Load(x + i);
-#pragma GCC unroll 4
-    for (int r = 0; r < kRows; ++r) {
+    KILN_UNROLL for (int r = 0; r < kRows; ++r) {
       sums[r] = hn::MulAdd(part.Load(rows + r * stride + i), v, sums[r]);
     }
   });
-#pragma GCC unroll 4
-  for (int r = 0; r < kRows; ++r) y[r] = SumLanes(sums[r]);
+  KILN_UNROLL for (int r = 0; r < kRows; ++r) y[r] = SumLanes(sums[r]);
 }
 
 template <int kRows>
 HWY_INLINE void AddRows(const float* rows, int64_t stride, int64_t columns, const float* x,
                         float* y) {
   Floats weights[kRows];
-#pragma GCC unroll 4
-  for (int r = 0; r < kRows; ++r) weights[r] = Splat(x[r]);
+  KILN_UNROLL for (int r = 0; r < kRows; ++r) weights[r] = Splat(x[r]);
   ForEachVector(columns, [&](int64_t i, auto part) KILN_INLINE_LAMBDA {
     Floats sum = part.Load(y + i);
-#pragma GCC unroll 4
-    for (int r = 0; r < kRows; ++r) {
+    KILN_UNROLL for (int r = 0; r < kRows; ++r) {
       sum = hn::MulAdd(part.Load(rows + r * stride + i), weights[r], sum);
     }
     part.Store(sum, y + i);

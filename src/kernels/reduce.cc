@@ -78,14 +78,13 @@ void ReduceStripWith(const AxisSplit& split, const float* x, float* y, int64_t c
 
 }  // namespace
 
+/// A mean is left as its sum.
 void ReduceStrip(ReduceFn fn, const AxisSplit& split, const float* x, float* y, int64_t columns) {
   using enum ReduceFn;
   if (fn == kProd) return ReduceStripWith<kProd>(split, x, y, columns);
   if (fn == kMax) return ReduceStripWith<kMax>(split, x, y, columns);
   if (fn == kMin) return ReduceStripWith<kMin>(split, x, y, columns);
   ReduceStripWith<kSum>(split, x, y, columns);
-  if (fn == kSum) return;
-  for (int64_t i = 0; i < columns; ++i) y[i] /= static_cast<float>(split.length);
 }
 
 }  // namespace kiln::kernels::HWY_NAMESPACE
@@ -96,12 +95,46 @@ namespace kiln::kernels {
 
 HWY_EXPORT(ReduceStrip);
 
-void Reduce(ReduceFn fn, const AxisSplit& split, const float* x, float* y, ThreadPool& pool) {
-  ForEachStrip(pool, split, 1, [&](int64_t outer, int64_t first, int64_t columns) {
-    HWY_DYNAMIC_DISPATCH(ReduceStrip)
-    (fn, split, x + outer * split.length * split.inner + first, y + outer * split.inner + first,
-     columns);
-  });
+namespace {
+
+/// A few long slices are reduced in bands of this many rows. Each thread then reads the rows that
+/// it most likely wrote itself. The bands follow from the shape alone, and so does the order of a
+/// sum.
+int64_t BandRows(const AxisSplit& split) {
+  constexpr int64_t kMostBands = 16;
+  constexpr int64_t kFewestRows = 24;
+  const int64_t bands = std::min({kMostBands / split.outer, split.length / kFewestRows,
+                                  split.length * split.inner / kWorkPerThread});
+  return bands < 2 ? split.length : CeilDiv(split.length, bands / 2 * 2);
+}
+
+void ReduceBands(ReduceFn fn, const AxisSplit& split, const float* x, float* y, ThreadPool& pool) {
+  const int64_t rows = BandRows(split);
+  const int64_t bands = CeilDiv(split.length, rows);
+  ForEachStrip(pool, {split.outer * bands, rows, split.inner}, 1,
+               [&](int64_t band, int64_t first, int64_t columns) {
+                 const int64_t row = band % bands * rows;
+                 HWY_DYNAMIC_DISPATCH(ReduceStrip)
+                 (fn, {1, std::min(rows, split.length - row), split.inner},
+                  x + (band / bands * split.length + row) * split.inner + first,
+                  y + band * split.inner + first, columns);
+               });
+}
+
+}  // namespace
+
+int64_t ReduceScratchFloats(const AxisSplit& split) {
+  const int64_t bands = CeilDiv(split.length, BandRows(split));
+  return bands == 1 ? 0 : split.outer * bands * split.inner;
+}
+
+void Reduce(ReduceFn fn, const AxisSplit& split, const float* x, float* y, float* scratch,
+            ThreadPool& pool) {
+  const int64_t bands = CeilDiv(split.length, BandRows(split));
+  ReduceBands(fn, split, x, bands == 1 ? y : scratch, pool);
+  if (bands > 1) ReduceBands(fn, {split.outer, bands, split.inner}, scratch, y, pool);
+  if (fn != ReduceFn::kMean) return;
+  for (int64_t i = 0; i < split.outer * split.inner; ++i) y[i] /= static_cast<float>(split.length);
 }
 
 void ArgReduce(ArgExtreme which, const AxisSplit& split, const float* x, int64_t* y,

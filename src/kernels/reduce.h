@@ -8,8 +8,11 @@
 
 namespace kiln::kernels {
 
+int64_t ReduceScratchFloats(const AxisSplit& split);
+
 /// Reduces the middle axis, which must not be empty, into `y`[outer, inner].
-void Reduce(ReduceFn fn, const AxisSplit& split, const float* x, float* y, ThreadPool& pool);
+void Reduce(ReduceFn fn, const AxisSplit& split, const float* x, float* y, float* scratch,
+            ThreadPool& pool);
 
 struct ArgExtreme {
   bool smallest = false;

@@ -16,6 +16,9 @@
 /// Follows the parameters of a lambda that uses vectors, so that it joins its caller's loop.
 #define KILN_INLINE_LAMBDA HWY_ATTR __attribute__((always_inline))
 
+/// Unrolls a loop over a tile early enough for its array to become registers.
+#define KILN_UNROLL _Pragma("GCC unroll 32")
+
 HWY_BEFORE_NAMESPACE();
 namespace kiln::kernels::HWY_NAMESPACE {
 

@@ -78,20 +78,24 @@ inline constexpr float kRoundingShift = 12582912.0f;
 inline constexpr float kLn2High = 0.693359375f;
 inline constexpr float kLn2Low = static_cast<float>(std::numbers::ln2 - 0.693359375);
 
-/// e^x = mantissa * 2^n, where the low bits of `biased` hold n + 127.
+/// e^(kSign x) = mantissa * 2^n, where the low bits of `biased` hold n + 127.
 struct ExpParts {
   Floats mantissa;
   Floats biased;
 };
 
+template <int kSign = 1>
 HWY_INLINE ExpParts SplitExp(Floats x) {
   const Floats shift = Splat(kRoundingShift + 127);
-  const Floats biased = hn::MulAdd(x, Splat(std::numbers::log2e_v<float>), shift);
+  const Floats biased = hn::MulAdd(x, Splat(kSign * std::numbers::log2e_v<float>), shift);
   const Floats n = hn::Sub(biased, shift);
-  const Floats r = hn::NegMulAdd(n, Splat(kLn2Low), hn::NegMulAdd(n, Splat(kLn2High), x));
-  return {
-      Polynomial(r, 1.0f, 0.999999707f, 0.499991495f, 0.166676362f, 0.0418979294f, 0.00829031453f),
-      biased};
+  // A fused step does not round n ln 2, so one is enough: its error is 2e-9 n.
+  const Floats r = HWY_NATIVE_FMA ? hn::NegMulAdd(n, Splat(kSign * std::numbers::ln2_v<float>), x)
+                                  : hn::NegMulAdd(n, Splat(kSign * kLn2Low),
+                                                  hn::NegMulAdd(n, Splat(kSign * kLn2High), x));
+  return {Polynomial(r, 1.0f, kSign * 0.999999707f, 0.499991495f, kSign * 0.166676362f,
+                     0.0418979294f, kSign * 0.00829031453f),
+          biased};
 }
 
 /// 2^n from n + 127 in the low bits. That is 0 for n = -127 and infinity for n = 128.
@@ -132,11 +136,10 @@ HWY_INLINE Floats Exp(Floats x) {
                  hn::IfThenElse(negative, Splat(0x1p-32f), Splat(0x1p32f)));
 }
 
-/// A faster Exp for x <= 0, as in softmax. Results below 2e-38 are exactly zero.
+/// A faster Exp for x <= 0, as in softmax. Results below 8e-39 are exactly zero.
 HWY_INLINE Floats ExpOfNonPositive(Floats x) {
-  const math_detail::ExpParts parts = math_detail::SplitExp(x);
-  return hn::IfThenZeroElse(hn::Lt(x, Splat(-87.0f)),
-                            hn::Mul(parts.mantissa, math_detail::PowerOfTwo(parts.biased)));
+  const math_detail::ExpParts parts = math_detail::SplitExp(AtLeast(x, Splat(-88.0f)));
+  return hn::Mul(parts.mantissa, math_detail::PowerOfTwo(parts.biased));
 }
 
 HWY_INLINE Floats Log(Floats x) {
@@ -195,7 +198,7 @@ HWY_INLINE Floats Erf(Floats x) {
 /// factor * sigmoid(x), where a sigmoid below 1e-38 counts as zero.
 HWY_INLINE Floats TimesSigmoid(Floats factor, Floats x) {
   // The bounds are those at which the power of two becomes 0 and infinity.
-  const math_detail::ExpParts parts = math_detail::SplitExp(Clip(hn::Neg(x), -88.0f, 88.7f));
+  const math_detail::ExpParts parts = math_detail::SplitExp<-1>(Clip(x, -88.7f, 88.0f));
   return hn::Div(factor,
                  hn::MulAdd(parts.mantissa, math_detail::PowerOfTwo(parts.biased), Splat(1.0f)));
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ops/elementwise.h"
 #include "ops/fused_elementwise.h"
 #include "ops/movement.h"
 
@@ -106,10 +107,31 @@ Outcome DropExpandBeforeChain(Rewriter& rewriter, Node& node) {
   return kNoMatch;
 }
 
+/// Whether `value` is a constant of integers that floats hold exactly, with room on either side.
+bool IsSmallIntegers(const Value* value) {
+  const auto is_small = [](int64_t number) { return number > -(1 << 24) && number < 1 << 24; };
+  const std::optional<Ints> numbers = ConstantInts(value);
+  return numbers && std::ranges::all_of(*numbers, is_small);
+}
+
+/// Integers compare with small constants as their floats do: rounding keeps the order, and takes no
+/// other integer to one of those.
+Outcome CompareAsFloats(Rewriter& rewriter, Match<Compare> compare) {
+  const DType dtype = compare.input(0)->dtype();
+  const bool is_wide = dtype == DType::kInt32 || dtype == DType::kInt64;
+  if (!is_wide || compare.output()->elements ||
+      std::ranges::none_of(compare.inputs(), IsSmallIntegers))
+    return kNoMatch;
+  return rewriter.Replace(compare, Chain{{ChainLink::Compare(compare->fn, 0, 1)}, true},
+                          compare.inputs());
+}
+
 }  // namespace
 
 Rules ChainRules() {
-  return {{"drop-expand-before-chain", {}, DropExpandBeforeChain}, {"join-chains", {}, JoinChains}};
+  return {MakeRule<CompareAsFloats>("compare-as-floats"),
+          {"drop-expand-before-chain", {}, DropExpandBeforeChain},
+          {"join-chains", {}, JoinChains}};
 }
 
 }  // namespace kiln

@@ -86,7 +86,8 @@ TEST_P(AlongAxisTest, ReductionsCarryNan) {
     x[x.size() / 3] = NAN;
     const Guarded<float> y(split.outer * split.inner);
     for (const ReduceFn fn : {kSum, kMean, kProd, kMax, kMin}) {
-      Reduce(fn, split, x.data(), y.data(), Pool());
+      Reduce(fn, split, x.data(), y.data(), Guarded<float>(ReduceScratchFloats(split)).data(),
+             Pool());
       const auto plain = [&](const Slice& slice) { return Slice{PlainReduce(fn, slice)}; };
       EXPECT_TRUE(AllClose(y, MapSlices(split, x, plain), 0, 1e-5)) << ToString(fn);
     }
@@ -96,7 +97,9 @@ TEST_P(AlongAxisTest, ReductionsCarryNan) {
 TEST_P(AlongAxisTest, LongSumsKeepSmallTerms) {
   const Guarded<float> x(std::vector<float>(1 << 20, 0.1f));
   float sum = 0;
-  Reduce(ReduceFn::kSum, {1, 1 << 20, 1}, x.data(), &sum, Pool());
+  const AxisSplit split{1, 1 << 20, 1};
+  Reduce(ReduceFn::kSum, split, x.data(), &sum, Guarded<float>(ReduceScratchFloats(split)).data(),
+         Pool());
   EXPECT_NEAR(sum, 104857.6, 2);
 }
 

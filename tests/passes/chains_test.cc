@@ -40,6 +40,14 @@ TEST_F(ChainsTest, IntegerArithmeticStaysOutside) {
   EXPECT_EQ(Joined({b.Apply(kExp, b.CastTo(halved, DType::kFloat32))}), "Binary Chain");
 }
 
+TEST_F(ChainsTest, IntegersCompareAsFloatsOnlyWithSmallConstants) {
+  const auto equals = [&](double number) {
+    Value* x = b.Apply(kAdd, Input({20}, DType::kInt64), number);
+    return b.Apply(CompareFn::kEqual, x, b.Scalar(DType::kInt64, number));
+  };
+  EXPECT_EQ(Joined({equals((1 << 24) - 1), equals(1 << 24)}), "Binary Chain Binary Compare");
+}
+
 TEST_F(ChainsTest, SharedAndBroadcastValuesAreComputedOnce) {
   Value* shared = b.Apply(kExp, Input({4, 6}));
   EXPECT_EQ(Joined({shared, b.Apply(kMul, shared, b.Apply(kTanh, Input({4, 1})))}),

@@ -166,6 +166,13 @@ void AddSoftmax(Draft& d) {
   d.Keep(d.b().Add(Softmax{d.Axis(x), d.OneIn(4)}, {x}));
 }
 
+/// As a rewrite leaves one behind, when it has made the operand a constant.
+void AddUnfoldedConstant(Draft& d) {
+  Value* weights = d.Weights({1});
+  Node& node = d.b().AddWithTypes(Unary{{UnaryFn::kTanh}}, {weights}, {weights->type});
+  d.Keep(d.b().Apply(BinaryFn::kMul, d.Any(), node.output()));
+}
+
 void AddControlFlow(Draft& d) {
   Value* x = d.Any();
   const auto body = [&](Builder& inner, Value* argument) {
@@ -190,10 +197,10 @@ void AddControlFlow(Draft& d) {
 }  // namespace
 
 Recipes GeneralRecipes() {
-  return {AddUnary,     AddUnary,     AddUnary,  AddBinary,  AddBinary,     AddBinary,
-          AddBinary,    AddPower,     AddWhere,  AddCasts,   AddView,       AddView,
-          AddTranspose, AddTranspose, AddSlice,  AddConcat,  AddGather,     AddExpand,
-          AddPad,       AddResize,    AddReduce, AddSoftmax, AddControlFlow};
+  return {AddUnary,     AddUnary,     AddUnary,  AddBinary,  AddBinary,      AddBinary,
+          AddBinary,    AddPower,     AddWhere,  AddCasts,   AddView,        AddView,
+          AddTranspose, AddTranspose, AddSlice,  AddConcat,  AddGather,      AddExpand,
+          AddPad,       AddResize,    AddReduce, AddSoftmax, AddControlFlow, AddUnfoldedConstant};
 }
 
 }  // namespace kiln::random_graphs

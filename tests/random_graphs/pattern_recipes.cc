@@ -141,10 +141,21 @@ void AddAttention(Draft& d) {
   d.Keep(b.Permute(y, d.OneIn(4) ? d.Permutation(4) : Ints{0, 2, 1, 3}));
 }
 
+void AddIntegerMask(Draft& d) {
+  Builder& b = d.b();
+  Value* x = d.Any();
+  const double base = d.Among<double>({0, (1 << 24) - 1, 1 << 24});
+  Value* truth = b.Apply(CompareFn::kGreater, d.NewInput(x->dims()), d.Number(0));
+  Value* ids = b.Apply(BinaryFn::kAdd, b.CastTo(truth, DType::kInt64), base);
+  const CompareFn fn = d.Among({CompareFn::kEqual, CompareFn::kGreater});
+  d.Keep(b.Add(Where{}, {d.Leak(b.Apply(fn, ids, b.Scalar(DType::kInt64, base))), x, d.Number(0)}));
+}
+
 }  // namespace
 
 Recipes PatternRecipes() {
-  return {AddSpelledNorm, AddLayerNorm, AddSpelledGroupNorm, AddGatedActivation, AddAttention};
+  return {AddSpelledNorm,     AddLayerNorm, AddSpelledGroupNorm,
+          AddGatedActivation, AddAttention, AddIntegerMask};
 }
 
 }  // namespace kiln::random_graphs

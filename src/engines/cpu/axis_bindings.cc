@@ -95,17 +95,20 @@ std::optional<Kernel> BindReduce(const Reduce& op, const BindContext& context) {
   const auto passes = ReductionPasses(shape, op.Axes(listed, shape.size()));
   size_t between = 0;
   for (size_t i = 0; i + 1 < passes.size(); ++i) between += passes[i].outer * passes[i].inner;
-  const auto run = [passes, fn = op.fn](const KernelArgs& args) {
+  int64_t own = 0;
+  for (const auto& pass : passes) own = std::max(own, kernels::ReduceScratchFloats(pass));
+  const auto run = [passes, own, fn = op.fn](const KernelArgs& args) {
     const float* from = args.input(0);
-    auto* spare = reinterpret_cast<float*>(args.scratch);
+    auto* scratch = reinterpret_cast<float*>(args.scratch);
+    float* spare = scratch + own;
     for (size_t i = 0; i + 1 < passes.size(); ++i) {
-      kernels::Reduce(fn, passes[i], from, spare, args.pool);
+      kernels::Reduce(fn, passes[i], from, spare, scratch, args.pool);
       from = spare;
       spare += passes[i].outer * passes[i].inner;
     }
-    kernels::Reduce(fn, passes.back(), from, args.output(), args.pool);
+    kernels::Reduce(fn, passes.back(), from, args.output(), scratch, args.pool);
   };
-  return Kernel{.name = "reduce", .run = run, .scratch_bytes = between * sizeof(float)};
+  return Kernel{.name = "reduce", .run = run, .scratch_bytes = (own + between) * sizeof(float)};
 }
 
 std::optional<Kernel> BindArgReduce(const ArgReduce& op, const BindContext& context) {

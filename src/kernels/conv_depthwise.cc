@@ -83,10 +83,18 @@ struct FilterRow {
   Part part;
 };
 
+/// How many inputs at each end of a tile a method always checks for being padding. It checks the
+/// others only in its slower `kEdge` form.
+struct Margins {
+  int left, right;
+};
+
 /// A filter row of known width slides in registers: each input is loaded once for all its taps.
 template <int kTaps, int kStride>
 struct Sliding {
   static constexpr int kSpan = (kPixels - 1) * kStride + kTaps;
+  // Room for the usual padding, and for a row that is one pixel short of a tile.
+  static constexpr Margins kMargins = {kTaps / 2, kTaps / 2 + kStride};
 
   template <bool kEdge, class Row>
   static HWY_INLINE void Add(Sums& sums, const Rows& rows, const Row& row) {
@@ -95,7 +103,9 @@ struct Sliding {
         row.part.Load(row.weights + t * row.tap_stride);
     const float* from = row.input;
     KILN_UNROLL for (int i = 0; i < kSpan; ++i, from += rows.channels) {
-      if (kEdge && static_cast<uint64_t>(row.left + i) >= static_cast<uint64_t>(rows.x.input))
+      const bool may_be_padding = kEdge || i < kMargins.left || i >= kSpan - kMargins.right;
+      if (may_be_padding &&
+          static_cast<uint64_t>(row.left + i) >= static_cast<uint64_t>(rows.x.input))
         continue;
       const Floats input = row.source.Load(from, row.part);
       KILN_UNROLL for (int t = 0; t < kTaps; ++t) {
@@ -109,6 +119,8 @@ struct Sliding {
 
 /// A filter row of any width, stride and dilation.
 struct TapByTap {
+  static constexpr Margins kMargins = {0, 0};
+
   template <bool kEdge, class Row>
   static HWY_INLINE void Add(Sums& sums, const Rows& rows, const Row& row) {
     for (int64_t t = 0; t < rows.x.kernel; ++t) {
@@ -123,7 +135,6 @@ struct TapByTap {
   }
 };
 
-/// Only an edge tile may touch the padding left and right.
 template <class Method, class Source, bool kEdge, class Part>
 HWY_INLINE void SumRows(Sums& sums, const Rows& rows, int64_t left, int64_t channel, Part part) {
   ClearTile(sums);
@@ -153,7 +164,7 @@ HWY_NOINLINE void ConvolvePixels(const Rows rows, const TileWriter writer, int64
     const int64_t channel = std::min(next, rows.channels - kLanes);
     Sums sums;
     SumRows<Method, Source, kEdge>(sums, rows, left, channel, WholeVector{});
-    writer.Write(sums, offset + channel, channel, kEdge ? pixels : kPixels, kLanes);
+    writer.Write(sums, offset + channel, channel, pixels, kLanes);
   }
 }
 
@@ -168,11 +179,12 @@ HWY_NOINLINE void ConvolveFewChannels(const Rows& rows, const TileWriter& writer
 struct PixelKernels {
   using Kernel = void (*)(Rows, TileWriter, int64_t left, int64_t offset, int64_t pixels);
   Kernel inner, edge;
+  Margins margins;
 };
 
 template <class Method, class Source>
 constexpr PixelKernels kPixelKernels = {ConvolvePixels<Method, Source, false>,
-                                        ConvolvePixels<Method, Source, true>};
+                                        ConvolvePixels<Method, Source, true>, Method::kMargins};
 
 template <class Source>
 PixelKernels KernelsFor(const WindowAxis& x) {
@@ -195,18 +207,26 @@ void ConvolveRun(const Rows& rows, const DepthwiseRun& run) {
   const PixelKernels kernels = rows.group_width == 1        ? KernelsFor<OwnChannel>(rows.x)
                                : rows.group_width >= kLanes ? KernelsFor<OneGroupPerVector>(rows.x)
                                                             : KernelsFor<GroupsInVector>(rows.x);
-  const TileWriter writer(run.epilogue, run.out, rows.channels);
+  // A tile is too short for a costly activation to reach its pace, so that waits for the run.
+  Epilogue epilogue = run.epilogue;
+  const bool defers = !TileWriter::IsCheap(epilogue.activation) && !epilogue.residual_last;
+  if (defers) epilogue.activation = {};
+  const TileWriter writer(epilogue, run.out, rows.channels);
+  const int64_t pixels = std::min<int64_t>(kPixels, run.pixels);
   for (int64_t done = 0; done < run.pixels; done += kPixels) {
+    // The last tile steps back to overlap the one before it.
+    done = std::min(done, run.pixels - pixels);
     const int64_t left = rows.x.Start(run.x + done);
-    const int64_t pixels = std::min<int64_t>(kPixels, run.pixels - done);
-    const bool is_inner =
-        pixels == kPixels && left >= 0 && left + rows.x.Span(kPixels) <= rows.x.input;
+    const bool is_inner = left + kernels.margins.left >= 0 &&
+                          left + rows.x.Span(kPixels) - kernels.margins.right <= rows.x.input;
     if (rows.channels < kLanes) {
       ConvolveFewChannels(rows, writer, left, done * rows.channels, pixels);
     } else {
       (is_inner ? kernels.inner : kernels.edge)(rows, writer, left, done * rows.channels, pixels);
     }
   }
+  if (defers)
+    ActivateRows(run.epilogue.activation, run.out, run.out, 1, run.pixels * rows.channels, 0);
 }
 
 }  // namespace

@@ -63,10 +63,12 @@ class WinogradConv final : public Convolution {
   static int64_t& HeldBand(float* own) { return *reinterpret_cast<int64_t*>(own); }
   static constexpr int64_t kZerosAt = kLineFloats;
 
-  /// Threads share the strips of a band if there are enough strips, and else get a band each.
+  /// Threads share the strips of a band if that comes out even enough, and else get bands of
+  /// their own.
   int64_t CountBands() const {
     const int64_t bands = CeilDiv(tiles_.size(), kBandTiles);
-    if (bands * strips_ >= 2 * threads_) return bands;
+    const int64_t tasks = bands * strips_;
+    if (tasks % threads_ == 0 || tasks >= 4 * threads_) return bands;
     return std::min(RoundUp(bands, threads_), CeilDiv(tiles_.size(), kBandTiles / 4));
   }
 

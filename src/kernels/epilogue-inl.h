@@ -42,20 +42,62 @@ class TileWriter {
     }
   }
 
-  /// Stores the first `rows` x `columns` of `sums` at `offset`, where the result has `column`.
+  /// Whether `Write` applies it in registers.
+  static bool IsCheap(const Activation& activation) {
+    using enum UnaryFn;
+    return activation.fn == kIdentity || activation.fn == kRelu || activation.fn == kClip;
+  }
+
+  /// Stores the first `rows` x `columns` of `sums` at `offset`, where the result has `column`. Only
+  /// the last vector of a row may be cut short.
   template <int kRows, int kVectors>
   HWY_INLINE void Write(Tile<kRows, kVectors>& sums, int64_t offset, int64_t column, int64_t rows,
                         int64_t columns) const {
     constexpr int64_t kWidth = kVectors * kLanes;
-    alignas(64) float spilled[kRows * kWidth];
-    if (HWY_UNLIKELY(columns < kWidth)) {
+    if constexpr (HWY_TARGET == HWY_AVX3) {  // Its masks cost nothing.
+      WriteVectors(sums, offset, column, rows, PartVector{columns - (kWidth - kLanes)});
+    } else if (HWY_LIKELY(columns == kWidth)) {
+      WriteVectors(sums, offset, column, rows, WholeVector{});
+    } else {
+      alignas(64) float spilled[kRows * kWidth];
       StoreTile(sums, spilled, kWidth);
       WriteRagged(spilled, kWidth, offset, column, rows, columns);
-      return;
     }
-    if (earlier_) Add(sums, earlier_ + offset, stride_, rows);
-    if (bias_) Add(sums, bias_ + column, 0, kRows);
-    if (before_) Add(sums, before_ + offset, stride_, rows);
+  }
+
+ private:
+  template <int kRows, int kVectors, class Last>
+  HWY_INLINE void WriteVectors(Tile<kRows, kVectors>& sums, int64_t offset, int64_t column,
+                               int64_t rows, Last last) const {
+    if (earlier_) Add(sums, earlier_ + offset, stride_, rows, last);
+    if (bias_) Add(sums, bias_ + column, 0, kRows, last);
+    if (before_) Add(sums, before_ + offset, stride_, rows, last);
+    Activate(sums, rows);
+    if (after_) Add(sums, after_ + offset, stride_, rows, last);
+    float* to = out_ + offset;
+    const int64_t stride = stride_;
+    KILN_UNROLL for (int r = 0; r < kRows; ++r, to += stride) {
+      if (r >= rows) break;
+      KILN_UNROLL for (int v = 0; v < kVectors - 1; ++v) StoreFloats(sums[r][v], to + v * kLanes);
+      last.Store(sums[r][kVectors - 1], to + (kVectors - 1) * kLanes);
+    }
+  }
+
+  template <int kRows, int kVectors, class Last>
+  static HWY_INLINE void Add(Tile<kRows, kVectors>& sums, const float* from, int64_t stride,
+                             int64_t rows, Last last) {
+    KILN_UNROLL for (int r = 0; r < kRows; ++r, from += stride) {
+      if (r >= rows) break;
+      KILN_UNROLL for (int v = 0; v < kVectors; ++v) {
+        const float* at = from + v * kLanes;
+        sums[r][v] = hn::Add(sums[r][v], v < kVectors - 1 ? LoadFloats(at) : last.Load(at));
+      }
+    }
+  }
+
+  template <int kRows, int kVectors>
+  HWY_INLINE void Activate(Tile<kRows, kVectors>& sums, int64_t rows) const {
+    constexpr int64_t kWidth = kVectors * kLanes;
     if (activation_.fn == UnaryFn::kClip) {
       const Floats low = Splat(activation_.alpha);
       const Floats high = Splat(activation_.beta);
@@ -63,30 +105,10 @@ class TileWriter {
         KILN_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = Clip(sums[r][v], low, high);
       }
     } else if (activation_.fn != UnaryFn::kIdentity) {
+      alignas(64) float spilled[kRows * kWidth];
       StoreTile(sums, spilled, kWidth);
       ActivateRows(activation_, spilled, spilled, 1, rows * kWidth, 0);
       LoadTile(sums, spilled, kWidth);
-    }
-    if (after_) Add(sums, after_ + offset, stride_, rows);
-    float* to = out_ + offset;
-    const int64_t stride = stride_;
-    KILN_UNROLL for (int r = 0; r < kRows; ++r) {
-      if (r >= rows) break;
-      KILN_UNROLL for (int v = 0; v < kVectors; ++v) {
-        StoreFloats(sums[r][v], to + r * stride + v * kLanes);
-      }
-    }
-  }
-
- private:
-  template <int kRows, int kVectors>
-  static HWY_INLINE void Add(Tile<kRows, kVectors>& sums, const float* from, int64_t stride,
-                             int64_t rows) {
-    KILN_UNROLL for (int r = 0; r < kRows; ++r) {
-      if (r >= rows) break;
-      KILN_UNROLL for (int v = 0; v < kVectors; ++v) {
-        sums[r][v] = hn::Add(sums[r][v], LoadFloats(from + r * stride + v * kLanes));
-      }
     }
   }
 

@@ -18,6 +18,18 @@ int64_t FewestParts(int64_t length, int64_t unit, int64_t most) {
   return CeilDiv(CeilDiv(length, unit), std::max<int64_t>(std::min(most / unit, length), 1));
 }
 
+/// Into how many bands of rows `shares` threads divide a product. A thread that keeps its rows from
+/// layer to layer finds them in its own cache. It then reads all the weights, but with enough rows
+/// that is hidden by prefetching.
+int64_t CountBands(int64_t rows, int64_t columns, int64_t shares) {
+  constexpr int64_t kEnoughRows = 48;
+  for (int64_t bands = shares; bands > 1; --bands) {
+    if (shares % bands == 0 && rows / bands >= std::min(kEnoughRows, columns * bands / shares))
+      return bands;
+  }
+  return 1;
+}
+
 int64_t CountProducts(const std::vector<BatchedGemm::Axis>& batch) {
   int64_t count = 1;
   for (const BatchedGemm::Axis& axis : batch) count *= axis.size;
@@ -28,28 +40,29 @@ int64_t CountProducts(const std::vector<BatchedGemm::Axis>& batch) {
 
 Partition::Partition(int64_t rows, int64_t columns, int64_t parts, int threads, int64_t most_rows,
                      int64_t most_columns)
-    : rows_(rows), columns_(columns), tile_(TileFor(rows)), by_rows_(rows > columns) {
+    : rows_(rows), columns_(columns), tile_(TileFor(rows)) {
   if (rows == 0 || columns == 0) return;
-  row_parts_ = FewestParts(rows, tile_.rows, most_rows);
-  column_parts_ = FewestParts(columns, tile_.columns, most_columns);
-  // A thread that keeps its rows from layer to layer finds them in its own cache. It then reads all
-  // the weights, but those are prefetched.
-  constexpr int64_t kOwnRows = 48;
-  if (parts >= threads && rows >= threads * kOwnRows) {
-    by_rows_ = true;
-    row_parts_ = RoundUp(row_parts_, threads);
+  // First each thread gets an equal share: one of `bands` x `stripes`.
+  const int64_t shares = std::clamp<int64_t>(parts, 1, threads);
+  const int64_t bands = CountBands(rows, columns, shares);
+  const int64_t stripes = shares / bands;
+  const int64_t tile_columns = tile_.columns;
+  const bool is_uneven = stripes > 1 && columns % (stripes * tile_columns) != 0;
+  if (is_uneven && columns < 8 * stripes * tile_columns) tile_.columns = kPanelWidth;
+  by_rows_ = bands > 1 || rows > columns;
+  row_parts_ = RoundUp(FewestParts(rows, tile_.rows, most_rows), bands);
+  column_parts_ = RoundUp(FewestParts(columns, tile_.columns, most_columns), stripes);
+
+  // Then the longer side is cut again, so that the larger operand is read once. Four tiles of rows
+  // still hide the fetching of weights.
+  const int64_t cuts = CeilDiv(parts, size());
+  if (rows / row_parts_ > columns / column_parts_) {
+    row_parts_ *= std::clamp<int64_t>(rows / row_parts_ / (4 * tile_.rows), 1, cuts);
+  } else {
+    column_parts_ *= std::clamp<int64_t>(columns / column_parts_ / tile_columns, 1, cuts);
   }
-  // Cutting the longer side lets the larger operand be read once. Rows are cut no finer than four
-  // tiles, which still hide the fetching of weights.
-  const int64_t finest_rows =
-      std::max(std::min(row_parts_, CeilDiv(rows, tile_.rows)), rows / (4 * tile_.rows));
-  const int64_t finest_columns = CeilDiv(columns, tile_.columns);
-  if (rows <= columns) {
-    column_parts_ = std::clamp(CeilDiv(parts, row_parts_), column_parts_, finest_columns);
-  }
-  row_parts_ = std::min(RoundUp(row_parts_, CeilDiv(parts, column_parts_)), finest_rows);
-  if (row_parts_ > threads && most_rows >= rows) row_parts_ -= row_parts_ % threads;
-  column_parts_ = std::clamp(CeilDiv(parts, row_parts_), column_parts_, finest_columns);
+  row_parts_ = std::min(row_parts_, CeilDiv(rows, tile_.rows));
+  column_parts_ = std::min(column_parts_, CeilDiv(columns, tile_.columns));
 }
 
 Partition::Part Partition::operator[](int64_t index) const {

@@ -15,7 +15,8 @@ class Partition {
     int64_t row, rows, column, columns;
   };
 
-  /// Aims at `parts` parts, none larger than `most_rows` x `most_columns` (or than one tile).
+  /// Aims at `parts` parts for `threads` threads, none larger than `most_rows` x `most_columns` (or
+  /// than one tile).
   Partition(int64_t rows, int64_t columns, int64_t parts, int threads,
             int64_t most_rows = INT64_MAX, int64_t most_columns = INT64_MAX);
 
@@ -28,7 +29,7 @@ class Partition {
   int64_t rows_;
   int64_t columns_;
   TileShape tile_;
-  bool by_rows_;  ///< The order of the parts, of which each thread takes a run.
+  bool by_rows_ = false;  ///< The order of the parts, of which each thread takes a run.
   int64_t row_parts_ = 0;
   int64_t column_parts_ = 0;
 };

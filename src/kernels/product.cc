@@ -114,6 +114,8 @@ void MultiplyStrip(Strip& strip, int64_t row, const RowTiles& tiles) {
 
 int64_t StripColumns(int64_t rows, int64_t columns_left) {
   if (rows == 1 && columns_left >= kStreamColumns) return kStreamColumns;
+  // Five panels go faster as three and two, as a tile of one vector waits on its own sums.
+  if (kLanes == kPanelWidth && CeilDiv(columns_left, kLanes) == 5) return 3 * kLanes;
   return std::min(TileVectors(rows) * kLanes, columns_left);
 }
 
@@ -180,9 +182,11 @@ void MultiplyRows(const Product& p, const Passes& passes, int64_t row, int64_t r
 
 /// How many rows to multiply at a time.
 int64_t BlockRows(const Product& p, const Pass& pass) {
-  // Half of L2 holds their part of A, and the lines of C that the next strips will write.
-  const int64_t row_floats = pass.pieces * pass.depth + std::min<int64_t>(p.columns, 256);
-  return std::max<int64_t>(FloatsInL2() / 2 / row_floats, 8 * kTileRows);
+  // Three quarters of L2 hold two strips of B, the rows' part of A, and the lines of C around the
+  // present strip.
+  const int64_t depth = pass.pieces * pass.depth;
+  const int64_t room = FloatsInL2() * 3 / 4 - 2 * depth * kTileColumns;
+  return std::max<int64_t>(room / (depth + std::min<int64_t>(p.columns, 256)), 8 * kTileRows);
 }
 
 }  // namespace
@@ -198,7 +202,7 @@ void MultiplyProduct(const Product& p) {
 }
 
 TileShape TileOfTarget(int64_t rows) {
-  return {kTileRows, RoundUp(StripColumns(rows, INT64_MAX), kPanelWidth)};
+  return {kTileRows, RoundUp(StripColumns(rows, INT32_MAX), kPanelWidth)};
 }
 
 }  // namespace kiln::kernels::HWY_NAMESPACE

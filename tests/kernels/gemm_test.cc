@@ -60,6 +60,29 @@ TEST_P(GemmTest, LargeEnoughForPassesBlocksAndThreads) {
   CheckGemm(203, 150, 1100, 29, OneThread(), Pool());
 }
 
+TEST_P(GemmTest, PartitionsCoverTheResultOnceWithinTheirBounds) {
+  for (int64_t rows : {1, 7, 49, 197, 1000}) {
+    for (int64_t columns : {1, 24, 160, 1001}) {
+      for (int threads : {1, 2, 3, 12, 61}) {
+        const Partition partition(rows, columns, 4 * threads, threads, 100, 300);
+        std::vector<int> visits(rows * columns);
+        for (int64_t i = 0; i < partition.size(); ++i) {
+          const Partition::Part part = partition[i];
+          ASSERT_EQ(part.column % kPanelWidth, 0);
+          ASSERT_LE(part.rows, partition.most_rows());
+          ASSERT_LE(part.columns, partition.most_columns());
+          for (int64_t j = 0; j < part.rows * part.columns; ++j) {
+            ++visits.at((part.row + j / part.columns) * columns + part.column + j % part.columns);
+          }
+        }
+        EXPECT_EQ(std::ranges::count(visits, 1), rows * columns);
+        EXPECT_LE(partition.most_rows(), 100);
+        EXPECT_LE(partition.most_columns(), 300);
+      }
+    }
+  }
+}
+
 TEST_P(GemmTest, EmptySumsStillGetTheEpilogue) { CheckGemm(5, 19, 0, 1, OneThread(), Pool()); }
 
 TEST_P(GemmTest, ClampsKeepNan) {

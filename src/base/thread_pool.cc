@@ -42,27 +42,6 @@ bool SpinUntil(Done done, std::chrono::microseconds limit) {
   }
 }
 
-/// A range of tasks in one word, so that its owner can take from the front and others from the
-/// back.
-class alignas(64) Share {
- public:
-  void Reset(uint64_t begin, uint64_t end) { range_.store(end << 32 | begin); }
-
-  /// -1 if none is left.
-  int64_t Take(bool from_front) {
-    for (uint64_t range = range_.load();;) {
-      const int64_t begin = static_cast<uint32_t>(range);
-      const int64_t end = static_cast<uint32_t>(range >> 32);
-      if (begin == end) return -1;
-      const uint64_t rest = from_front ? range + 1 : range - (uint64_t{1} << 32);
-      if (range_.compare_exchange_weak(range, rest)) return from_front ? begin : end - 1;
-    }
-  }
-
- private:
-  std::atomic<uint64_t> range_ = 0;
-};
-
 }  // namespace
 
 class ThreadPool::Crew {
@@ -106,6 +85,27 @@ class ThreadPool::Crew {
  private:
   // Long enough to bridge the small serial steps of one inference; a wake-up costs up to 50 us.
   static constexpr std::chrono::microseconds kSpin{500};
+
+  /// A range of tasks in one word, so that its owner can take from the front and others from the
+  /// back.
+  class alignas(64) Share {
+   public:
+    void Reset(uint64_t begin, uint64_t end) { range_.store(end << 32 | begin); }
+
+    /// -1 if none is left.
+    int64_t Take(bool from_front) {
+      for (uint64_t range = range_.load();;) {
+        const int64_t begin = static_cast<uint32_t>(range);
+        const int64_t end = static_cast<uint32_t>(range >> 32);
+        if (begin == end) return -1;
+        const uint64_t rest = from_front ? range + 1 : range - (uint64_t{1} << 32);
+        if (range_.compare_exchange_weak(range, rest)) return from_front ? begin : end - 1;
+      }
+    }
+
+   private:
+    std::atomic<uint64_t> range_ = 0;
+  };
 
   struct Job {
     TaskFunction function;

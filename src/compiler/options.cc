@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/spelling.h"
 #include "compiler/option_values.h"
-#include "compiler/spelling.h"
 
 namespace kiln {
 namespace {

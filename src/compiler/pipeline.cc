@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "compiler/signature.h"
+#include "compiler/boundary.h"
+#include "compiler/side_files.h"
 #include "frontends/ge/viewer_graph.h"
 #include "lower/plan_writer.h"
 #include "passes/patterns.h"
@@ -12,32 +13,81 @@
 namespace kiln {
 namespace {
 
-BuildReport RunPipeline(ByteSink& sink, const Source& source, const Registry& registry,
-                        const BuildOptions& options, const BuildObserver& observer) {
-  // Packing and writing the weights takes most of the time.
-  constexpr double kShareOfPasses = 0.2;
-  const auto announce = [&](std::string_view stage, double done) {
-    if (observer.progress) observer.progress(stage, done);
-  };
+/// Packing and writing the weights takes most of the time.
+constexpr double kShareOfPasses = 0.2;
 
-  announce("resolve", 0);
-  const auto graph = Resolve(registry, *source.graph, SignatureFor(*source.graph, options));
-  if (observer.graph) observer.graph("resolve", *graph);
+/// Tells the observer and the log how a build goes.
+class Narrator {
+ public:
+  Narrator(const BuildObserver& observer, LogLevel level) : observer_(observer), level_(level) {}
 
-  PassContext context{.disabled = options.disabled_rules};
-  const Passes passes = Pipeline(options);
-  for (size_t i = 0; i < passes.size(); ++i) {
-    announce(passes[i]->name(),
-             kShareOfPasses * static_cast<double>(i) / static_cast<double>(passes.size()));
-    RunPass(*passes[i], *graph, context);
-    if (observer.graph) observer.graph(passes[i]->name(), *graph);
+  void Note(std::string_view text) const { Say(fmt::format("note: {}", text)); }
+
+  void Progress(std::string_view stage, double done) const {
+    if (observer_.progress) observer_.progress(stage, done);
   }
 
-  const FileNotes notes{source.hash, options.given, SerializeForViewers(*graph)};
+  void StageDone(std::string_view stage, const Graph& graph) const {
+    if (observer_.graph) observer_.graph(stage, graph);
+    if (level_ < LogLevel::kInfo) return;
+    Say(fmt::format("info: {} leaves {} operators", stage, CountOperators(graph)));
+  }
+
+  void Remarks(const std::set<Remark>& remarks) const {
+    if (level_ < LogLevel::kDebug) return;
+    for (const auto& [rule, node, reason] : remarks) {
+      Say(fmt::format("debug: {} at {}: {}", rule, Quoted(node),
+                      reason.empty() ? "applied" : reason));
+    }
+  }
+
+ private:
+  void Say(std::string_view line) const {
+    observer_.message ? observer_.message(line) : fmt::print(stderr, "{}\n", line);
+  }
+
+  const BuildObserver& observer_;
+  LogLevel level_;
+};
+
+std::set<Remark> RunPasses(Graph& graph, const BuildOptions& options, const SideFiles& files,
+                           const Narrator& narrator) {
+  PassContext context{.disabled = options.disabled_rules};
+  const Passes passes = Pipeline(options);
+  for (const std::string& name :
+       ApplyFusionSwitches(files.fusion_switches, passes, context.disabled)) {
+    narrator.Note(fmt::format("fusion_switch_file: there is no pass or rule {}", Quoted(name)));
+  }
+  for (size_t i = 0; i < passes.size(); ++i) {
+    narrator.Progress(passes[i]->name(),
+                      kShareOfPasses * static_cast<double>(i) / static_cast<double>(passes.size()));
+    RunPass(*passes[i], graph, context);
+    narrator.StageDone(passes[i]->name(), graph);
+  }
+  narrator.Remarks(context.remarks);
+  return std::move(context.remarks);
+}
+
+BuildReport RunPipeline(ByteSink& sink, const Source& source, const Registry& registry,
+                        const BuildOptions& options, const BuildObserver& observer) {
+  const Narrator narrator(observer, options.log);
+  for (const std::string& notice : options.notices) narrator.Note(notice);
+  const SideFiles files = ReadSideFiles(options);
+  RequireKeptNodes(files, *source.graph);
+
+  narrator.Progress("resolve", 0);
+  const auto [graph, interface] = ResolveModel(WithMappedTypes(registry, files, *source.graph),
+                                               *source.graph, options, files.aipp);
+  narrator.StageDone("resolve", *graph);
+
+  std::set<Remark> remarks = RunPasses(*graph, options, files, narrator);
+
+  const FileNotes notes{source.hash, options.given, SerializeForViewers(*graph), interface,
+                        options.reuse_memory};
   const uint64_t bytes = WriteModel(*graph, notes, sink, [&](double done) {
-    announce("write weights", kShareOfPasses + (1 - kShareOfPasses) * done);
+    narrator.Progress("write weights", kShareOfPasses + (1 - kShareOfPasses) * done);
   });
-  return {CountOperators(*source.graph), CountOperators(*graph), bytes, std::move(context.remarks)};
+  return {CountOperators(*source.graph), CountOperators(*graph), bytes, std::move(remarks)};
 }
 
 }  // namespace

@@ -19,6 +19,8 @@ struct BuildObserver {
   std::function<void(std::string_view stage, double done)> progress;
   /// The core graph after "resolve", and after each pass.
   std::function<void(std::string_view stage, const Graph& graph)> graph;
+  /// Each line for the user: notes on the options, and the log. Unset sends them to standard error.
+  std::function<void(std::string_view line)> message;
 };
 
 struct BuildReport {

@@ -1,55 +1,101 @@
 #include "compiler/signature.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include "compiler/option_values.h"
+#include "frontends/ge/descriptors.h"
+#include "frontends/ge/graph_form.h"
 
 namespace kiln {
 namespace {
 
-void ApplyInputShape(const Graph& source, const InputShape& shape, Types& types) {
-  std::vector<std::string> names;
-  for (const Value* input : source.inputs()) {
-    names.push_back(Quoted(input->name.empty() ? input->producer().name : input->name));
-  }
-  const size_t index = std::ranges::find(names, Quoted(shape.name)) - names.begin();
-  if (index == names.size()) {
-    Fail("the model has no input {}; its inputs are: {}", Quoted(shape.name), Join(names));
-  }
-  Type& type = types[index];
-  // Hand-built graphs leave the shape empty to mean "not set".
-  const bool has_rank = type.rank() > 0;
-  if (!type.is_tensor() || (has_rank && type.dims.size() != shape.lengths.size())) {
-    Fail("the input {} is {}, which does not take the {} lengths", names[index], type,
-         shape.lengths.size());
-  }
-  type.has_rank = true;
-  type.dims.resize(shape.lengths.size(), Dim::Unknown());
-  for (size_t axis = 0; axis < shape.lengths.size(); ++axis) {
-    Dim& dim = type.dims[axis];
-    if (shape.lengths[axis].is_fixed()) {
-      dim = shape.lengths[axis].least;
-    } else if (dim.is_constant()) {
-      dim = Dim::Unknown();
-    }
-  }
+std::string FormatOf(const Value& input, const BuildOptions& options) {
+  if (!options.input_format.empty() && options.input_format != "ND") return options.input_format;
+  const Node& node = input.producer();
+  return node.source() ? ascend::NameOf(ascend::DataDescriptor(node).format) : std::string();
 }
 
-/// Null unless `entry` is "node:index" for a node of `source`.
-Value* FindNodeOutput(const Graph& source, std::string_view entry) {
-  const size_t colon = entry.rfind(':');
-  if (colon == std::string_view::npos) return nullptr;
-  const std::string_view number = Trim(entry.substr(colon + 1));
-  size_t index = 0;
-  const auto [end, error] = std::from_chars(number.data(), number.data() + number.size(), index);
-  if (error != std::errc() || end != number.data() + number.size()) return nullptr;
-  for (const Node* node : source.nodes()) {
-    if (node->name != Trim(entry.substr(0, colon))) continue;
-    if (index >= node->output_count()) {
-      Fail("{} has no output {}: it has {}", Describe(*node), index, node->output_count());
+class InputShaper {
+ public:
+  InputShaper(const BuildOptions& options, const Ints* gear, Graph& target)
+      : options_(options), gear_(gear), target_(target) {}
+
+  SourceInputs Run(const Graph& source) {
+    for (const Value* input : source.inputs()) {
+      Type type = input->type;
+      for (Dim& dim : type.dims) dim = Adopt(dim, type.is_tensor());
+      result_.inputs.push_back({input->name.empty() ? input->producer().name : input->name,
+                                std::move(type), FormatOf(*input, options_)});
     }
-    return node->output(index);
+    for (const InputShape& shape : options_.input_shapes) {
+      WithContext([] { return "option input_shape"; }, [&] { Apply(shape); });
+    }
+    return std::move(result_);
+  }
+
+ private:
+  /// A length of the source as one of the target. The tensors of a sequence need not share any.
+  Dim Adopt(const Dim& dim, bool is_tensor) {
+    if (dim.is_constant()) return dim;
+    if (!is_tensor) return Dim::Unknown();
+    const std::optional<SymbolId> symbol = dim.symbol();
+    if (!symbol) return target_.NewSymbol();
+    if (!adopted_.contains(*symbol)) adopted_[*symbol] = target_.NewSymbol(dim.symbol_name());
+    return adopted_[*symbol];
+  }
+
+  void Apply(const InputShape& shape) {
+    SourceInput& input = result_.inputs[result_.IndexOf(shape.name)];
+    Type& type = input.type;
+    // Hand-built graphs leave the shape empty to mean "not set".
+    if (!type.is_tensor() || (type.rank() > 0 && type.dims.size() != shape.lengths.size())) {
+      Fail("the input {} is {}, which does not take {} lengths", Quoted(shape.name), type,
+           shape.lengths.size());
+    }
+    type.has_rank = true;
+    type.dims.resize(shape.lengths.size(), Dim::Unknown());
+    if (options_.gear_kind != GearKind::kDims) next_column_ = 0;
+    for (size_t axis = 0; axis < shape.lengths.size(); ++axis) {
+      const LengthRange& length = shape.lengths[axis];
+      Dim& dim = type.dims[axis];
+      if (length.is_fixed()) {
+        dim = length.least;
+      } else if (options_.gear_kind != GearKind::kNone) {
+        dim = GearLength(next_column_++, dim.symbol_name());
+        input.is_geared = true;
+      } else {
+        dim = target_.NewSymbol(dim.symbol_name());
+        if (!length.is_any()) result_.ranges[dim.symbol().value()] = length;
+      }
+    }
+  }
+
+  /// Lengths that are equal in every gear share a symbol, so that rules can rely on that.
+  Dim GearLength(size_t column, std::string name) {
+    if (gear_ != nullptr) return gear_->at(column);
+    Ints values;
+    for (const Ints& gear : options_.gears) values.push_back(gear.at(column));
+    if (!geared_.contains(values)) geared_[values] = target_.NewSymbol(std::move(name));
+    return geared_[values];
+  }
+
+  const BuildOptions& options_;
+  const Ints* gear_;
+  Graph& target_;
+  SourceInputs result_;
+  std::map<SymbolId, Dim> adopted_;
+  std::map<Ints, Dim> geared_;
+  size_t next_column_ = 0;
+};
+
+Value* FindNodeOutput(const Graph& source, const OutputChoice& choice) {
+  if (!choice.index) return nullptr;
+  for (const Node* node : source.nodes()) {
+    if (node->name != choice.name) continue;
+    if (*choice.index >= node->output_count()) {
+      Fail("{} has no output {}: it has {}", Describe(*node), *choice.index, node->output_count());
+    }
+    return node->output(*choice.index);
   }
   return nullptr;
 }
@@ -64,21 +110,20 @@ Value* FindTensor(const Graph& source, std::string_view name) {
 }
 
 std::vector<GraphOutput> ChooseOutputs(const Graph& source,
-                                       const std::vector<OutputChoice>& entries) {
+                                       const std::vector<OutputChoice>& choices) {
   std::vector<GraphOutput> outputs;
   size_t by_node = 0;
-  for (const OutputChoice& choice : entries) {
-    const std::string entry = ToString(choice);
-    Value* value = FindNodeOutput(source, entry);
+  for (const OutputChoice& choice : choices) {
+    Value* value = FindNodeOutput(source, choice);
     by_node += value != nullptr;
-    if (value == nullptr) value = FindTensor(source, entry);
-    if (value == nullptr)
-      Fail("{} names neither a node's output nor a tensor of the model", Quoted(entry));
-    outputs.push_back({value, value->name.empty()
-                                  ? fmt::format("{}:{}", value->producer().name, value->index())
-                                  : value->name});
+    // Models that came from TensorFlow have tensors with names such as "logits:0".
+    if (value == nullptr) value = FindTensor(source, ToString(choice));
+    if (value == nullptr) {
+      Fail("{} names neither a node's output nor a tensor of the model", Quoted(ToString(choice)));
+    }
+    outputs.push_back({value, value->name.empty() ? ascend::EdgeName(*value) : value->name});
   }
-  if (by_node != 0 && by_node != entries.size()) {
+  if (by_node != 0 && by_node != choices.size()) {
     Fail("expected all entries as NODE:INDEX or all as tensor names, found both forms");
   }
   return outputs;
@@ -86,18 +131,26 @@ std::vector<GraphOutput> ChooseOutputs(const Graph& source,
 
 }  // namespace
 
-Signature SignatureFor(const Graph& source, const BuildOptions& options) {
-  Signature signature = Signature::Of(source);
-  for (const InputShape& shape : options.input_shapes) {
-    WithContext([] { return "option input_shape"; },
-                [&] { ApplyInputShape(source, shape, signature.inputs); });
-  }
+size_t SourceInputs::IndexOf(std::string_view name) const {
+  const auto found = std::ranges::find(inputs, name, &SourceInput::name);
+  if (found != inputs.end()) return found - inputs.begin();
+  std::vector<std::string> names;
+  for (const SourceInput& input : inputs) names.push_back(Quoted(input.name));
+  Fail("the model has no input {}; its inputs are: {}", Quoted(name), Join(names));
+}
+
+SourceInputs InputsFor(const Graph& source, const BuildOptions& options, const Ints* gear,
+                       Graph& target) {
+  return InputShaper(options, gear, target).Run(source);
+}
+
+std::vector<GraphOutput> OutputsFor(const Graph& source, const BuildOptions& options) {
   if (!options.out_nodes.empty()) {
-    signature.outputs = WithContext([] { return "option out_nodes"; },
-                                    [&] { return ChooseOutputs(source, options.out_nodes); });
+    return WithContext([] { return "option out_nodes"; },
+                       [&] { return ChooseOutputs(source, options.out_nodes); });
   }
-  if (signature.outputs.empty()) Fail("the model has no outputs");
-  return signature;
+  if (source.outputs().empty()) Fail("the model has no outputs");
+  return source.outputs();
 }
 
 }  // namespace kiln

@@ -83,6 +83,12 @@ std::vector<const Node*> FindUnsupported(const Registry& registry, const Graph& 
   return found;
 }
 
+void RequireSupported(const Registry& registry, const Graph& source,
+                      const std::vector<GraphOutput>& outputs) {
+  const auto unsupported = FindUnsupported(registry, source, outputs);
+  if (!unsupported.empty()) FailUnsupported(unsupported);
+}
+
 Values ResolveInto(const Registry& registry, Builder& builder, const Graph& source,
                    const Values& arguments, const std::vector<GraphOutput>& outputs, int depth) {
   if (arguments.size() != source.inputs().size()) {
@@ -118,8 +124,7 @@ Values ResolveInto(const Registry& registry, Builder& builder, const Graph& sour
 
 std::shared_ptr<Graph> Resolve(const Registry& registry, const Graph& source,
                                const Signature& signature) {
-  const auto unsupported = FindUnsupported(registry, source, signature.outputs);
-  if (!unsupported.empty()) FailUnsupported(unsupported);
+  RequireSupported(registry, source, signature.outputs);
 
   auto graph = std::make_shared<Graph>();
   graph->name = source.name;

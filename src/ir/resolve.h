@@ -33,4 +33,8 @@ Values ResolveInto(const Registry& registry, Builder& builder, const Graph& sour
 std::vector<const Node*> FindUnsupported(const Registry& registry, const Graph& source,
                                          const std::vector<GraphOutput>& outputs);
 
+/// Throws one `Error` that lists all of those, if there are any.
+void RequireSupported(const Registry& registry, const Graph& source,
+                      const std::vector<GraphOutput>& outputs);
+
 }  // namespace kiln

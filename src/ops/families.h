@@ -34,6 +34,7 @@ OpFamily SignalOps();
 OpFamily QuantizationOps();
 OpFamily TextOps();
 OpFamily SamplingOps();
+OpFamily AippOps();
 OpFamily CustomOps();
 
 inline constexpr OpFamily (*kOpFamilies[])() = {
@@ -41,6 +42,6 @@ inline constexpr OpFamily (*kOpFamilies[])() = {
     ConvolutionOps,   PoolingOps, PackedOps,  ReductionOps,        NormalizationOps, AttentionOps,
     RecurrentOps,     ResizeOps,  PaddingOps, FusedElementwiseOps, IndexingOps,      SelectionOps,
     SequenceOps,      RandomOps,  SignalOps,  QuantizationOps,     TextOps,          SamplingOps,
-    LinearAlgebraOps, CustomOps};
+    LinearAlgebraOps, AippOps,    CustomOps};
 
 }  // namespace kiln

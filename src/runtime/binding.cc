@@ -39,7 +39,7 @@ class Binder {
       BindStep(program_.steps[index], schedule.runs_at_bind[index]);
     }
     for (const SlotId slot : segment.outputs) memory_.AddOutput(Find(slot).id, region++);
-    memory_.Finish();
+    memory_.Finish(plan_.reuse_memory);
 
     for (size_t i = 0; i < binding_.calls.size(); ++i) SetAddresses(binding_.calls[i], i);
     std::erase_if(binding_.calls, std::not_fn(Runs));

@@ -91,8 +91,8 @@ void MemoryPlan::PlaceInputsInResult(const StepUse& step) {
   }
 }
 
-void MemoryPlan::Finish() {
-  for (size_t step = 0; step < steps_.size(); ++step) {
+void MemoryPlan::Finish(bool reuse) {
+  for (size_t step = 0; reuse && step < steps_.size(); ++step) {
     steps_[step].input_offsets.empty() ? OverwriteDyingInput(step)
                                        : PlaceInputsInResult(steps_[step]);
   }
@@ -108,7 +108,7 @@ void MemoryPlan::Finish() {
     block.address = Address{Address::kArena};
     if (block.life.bytes == 0) continue;
     movable.push_back(&block);
-    lives.push_back(block.life);
+    lives.push_back(reuse ? block.life : Lifetime{block.life.bytes, 0, steps_.size()});
   }
   layout_ = LayOutArena(lives);
   for (size_t i = 0; i < movable.size(); ++i) movable[i]->address->offset = layout_.offsets[i];

@@ -39,8 +39,8 @@ class MemoryPlan {
   /// After the last step: asks for `tensor` to lie in `region`. That may not be possible, but the
   /// tensor is then still whole at the end.
   void AddOutput(TensorId tensor, uint32_t region);
-  /// After the last output.
-  void Finish();
+  /// After the last output. Unless `reuse` is set, no tensor takes over the memory of another.
+  void Finish(bool reuse = true);
 
   Address AddressOf(TensorId tensor) const;
   Address ScratchOf(size_t step) const { return AddressOf(steps_[step].scratch); }

@@ -28,5 +28,7 @@ Binding BindingFor() {
 Bindings DenseBindings();
 /// Everything that streams through memory: element-wise work, norms, attention, data movement.
 Bindings VectorBindings();
+/// Image pre-processing.
+Bindings AippBindings();
 
 }  // namespace kiln::cpu

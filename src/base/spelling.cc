@@ -1,4 +1,4 @@
-#include "compiler/spelling.h"
+#include "base/spelling.h"
 
 #include <fmt/core.h>
 

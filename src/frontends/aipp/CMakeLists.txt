@@ -1,0 +1,1 @@
+kiln_library(frontend_aipp kiln_base protobuf::libprotobuf)

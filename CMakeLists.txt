@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.24)
 project(GraphKiln VERSION 0.1.0 LANGUAGES C CXX)
 
 option(KILN_BUILD_TESTS "Build the tests and micro-benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(KILN_BUILD_PYTHON "Build the Python module, which needs nanobind from pip" OFF)
 option(KILN_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -25,6 +26,10 @@ foreach(folder base kernels ops model engines runtime ir frontends/onnx frontend
     add_subdirectory(src/${folder})
   endif()
 endforeach()
+
+if(KILN_BUILD_PYTHON)
+  add_subdirectory(python)
+endif()
 
 if(KILN_BUILD_TESTS)
   enable_testing()

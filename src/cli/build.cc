@@ -45,9 +45,6 @@ class BuildCommand final : public Command {
 
   bool Run() override {
     if (output_.empty()) output_ = std::filesystem::path(path_).filename().replace_extension(".om");
-    if (std::error_code ignored; std::filesystem::equivalent(path_, output_, ignored)) {
-      Fail("{}: the output would replace the source; choose another with -o", output_);
-    }
     const Stopwatch watch;
     const BuildReport report = Build();
     if (explain_) {

@@ -2,15 +2,22 @@
 
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from models import ROOT
 
+PROGRAM = Path(os.environ.get("KILN", ROOT / "build/release/bin/kiln")).resolve()
+
+# The same build holds the Python package, for the tests and for the processes that they start.
+os.environ["PYTHONPATH"] = str(PROGRAM.parents[1] / "python")
+sys.path.insert(0, os.environ["PYTHONPATH"])
+
 
 class Kiln:
     def __init__(self, folder):
-        self.program = Path(os.environ.get("KILN", ROOT / "build/release/bin/kiln")).resolve()
+        self.program = PROGRAM
         self.folder = folder
 
     def call(self, *arguments, status):
@@ -32,7 +39,14 @@ class Kiln:
 
 
 @pytest.fixture
-def kiln(tmp_path, monkeypatch):
-    """Runs `kiln`. The test and the program both work in a new, empty folder."""
+def workplace(tmp_path, tmp_path_factory, monkeypatch):
+    """Moves the test into a new, empty folder, with a model cache of its own elsewhere."""
     monkeypatch.chdir(tmp_path)
-    return Kiln(tmp_path)
+    monkeypatch.setenv("KILN_CACHE", str(tmp_path_factory.mktemp("cache")))
+    return tmp_path
+
+
+@pytest.fixture
+def kiln(workplace):
+    """Runs `kiln` in the test's folder."""
+    return Kiln(workplace)

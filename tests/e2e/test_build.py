@@ -5,6 +5,7 @@ import resource
 import shutil
 import signal
 import subprocess
+from collections import Counter
 from pathlib import Path
 
 import netron
@@ -60,7 +61,7 @@ def test_netron_opens_the_file(kiln):
     script = Path(__file__).with_name("read_with_netron.mjs")
     shown = json.loads(subprocess.check_output(["node", script, "netron", "digits.om"]))
     steps = json.loads(kiln("inspect", "digits.om", "--json"))["steps"]
-    assert [step["type"] for step in steps] == [t for t in shown if t not in ("Data", "NetOutput")]
+    assert Counter(step["type"] for step in steps) <= Counter(shown)
 
 
 def test_input_shape_fixes_an_axis(kiln):

@@ -1,0 +1,22 @@
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+                OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(kiln_python NB_STATIC NB_SUPPRESS_WARNINGS native/arrays.cc native/module.cc)
+target_link_libraries(kiln_python PRIVATE kiln_compiler)
+# Keeps our protobuf messages apart from those of other modules in the process.
+target_link_options(kiln_python PRIVATE LINKER:--exclude-libs,ALL)
+
+# The build folder gets a package that can be imported where it lies.
+set(package ${CMAKE_CURRENT_BINARY_DIR}/graphkiln)
+set_target_properties(kiln_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package})
+file(MAKE_DIRECTORY ${package})
+file(CREATE_LINK ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${package}/bin SYMBOLIC)
+file(GLOB modules CONFIGURE_DEPENDS graphkiln/*.py)
+foreach(module ${modules})
+  cmake_path(GET module FILENAME name)
+  file(CREATE_LINK ${module} ${package}/${name} SYMBOLIC)
+endforeach()
+
+install(TARGETS kiln_python DESTINATION graphkiln COMPONENT wheel EXCLUDE_FROM_ALL)
+install(TARGETS kiln DESTINATION graphkiln/bin COMPONENT wheel EXCLUDE_FROM_ALL)

@@ -1,0 +1,38 @@
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+version: str
+
+class Error(RuntimeError): ...
+
+class Axis:
+    size: int
+    name: str
+
+class Port:
+    name: str
+    dtype: int
+    axes: list[Axis]
+    is_sequence: bool
+    is_optional: bool
+
+class Model:
+    name: str
+    inputs: list[Port]
+    outputs: list[Port]
+    metadata: dict[str, str]
+    def save(self, path: Path, /) -> None: ...
+
+class Session:
+    def __init__(self, model: Model, threads: int, /) -> None: ...
+    def run(self, names: Sequence[str] | None, feed: dict[str, Any]) -> list[Any]: ...
+
+def is_compiled(model: Path | bytes, /) -> bool: ...
+def load(model: Path | bytes | NDArray[np.uint8], threads: int, /) -> Model: ...
+def compile(source: Path | bytes, options: dict[str, str], /) -> Model: ...
+def build(source: Path, output: Path, options: dict[str, str], /) -> None: ...
+def fingerprint(content: Path | bytes, /) -> str: ...

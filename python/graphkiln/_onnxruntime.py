@@ -1,0 +1,103 @@
+"""The small types and functions of ONNX Runtime's interface that programs use beside a session.
+
+Its settings for logs, arenas and scheduling never change a result. They are accepted, and have
+no counterpart here.
+"""
+
+import enum
+from dataclasses import dataclass, field
+
+from graphkiln import _native
+from graphkiln._arrays import ELEMENT_TYPES
+
+CPU_PROVIDER = "CPUExecutionProvider"
+
+
+class GraphOptimizationLevel(enum.IntEnum):
+    ORT_DISABLE_ALL = 0
+    ORT_ENABLE_BASIC = 1
+    ORT_ENABLE_EXTENDED = 2
+    ORT_ENABLE_LAYOUT = 3
+    ORT_ENABLE_ALL = 99
+
+
+class ExecutionMode(enum.IntEnum):
+    ORT_SEQUENTIAL = 0
+    ORT_PARALLEL = 1
+
+
+@dataclass(slots=True)
+class SessionOptions:
+    """Only `intra_op_num_threads` has an effect. A setting that is not listed here is an error."""
+
+    intra_op_num_threads: int = 0
+    inter_op_num_threads: int = 0
+    graph_optimization_level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_ALL
+    execution_mode: ExecutionMode = ExecutionMode.ORT_SEQUENTIAL
+    enable_cpu_mem_arena: bool = True
+    enable_mem_pattern: bool = True
+    enable_mem_reuse: bool = True
+    use_deterministic_compute: bool = False
+    log_severity_level: int = -1
+    log_verbosity_level: int = 0
+    logid: str = ""
+    _entries: dict[str, str] = field(default_factory=dict, repr=False)
+
+    def add_session_config_entry(self, key: str, value: str) -> None:
+        self._entries[key] = value
+
+    def get_session_config_entry(self, key: str) -> str:
+        return self._entries[key]
+
+
+@dataclass(slots=True)
+class RunOptions:
+    log_severity_level: int = -1
+    log_verbosity_level: int = 0
+    logid: str = ""
+
+
+@dataclass(frozen=True)
+class NodeArg:
+    """An input or output. An open axis is its name, or None."""
+
+    name: str
+    type: str
+    shape: list[int | str | None]
+
+
+def describe_port(port: _native.Port) -> NodeArg:
+    kind = f"tensor({ELEMENT_TYPES[port.dtype][0]})" if port.dtype else "undefined"
+    kind = f"seq({kind})" if port.is_sequence else kind
+    kind = f"optional({kind})" if port.is_optional else kind
+    shape = [axis.size if axis.size >= 0 else axis.name or None for axis in port.axes]
+    return NodeArg(port.name, kind, [] if port.is_sequence else shape)
+
+
+@dataclass(frozen=True)
+class ModelMetadata:
+    """A compiled model keeps the graph's name and the custom pairs. The other fields are empty."""
+
+    graph_name: str
+    custom_metadata_map: dict[str, str]
+    description: str = ""
+    domain: str = ""
+    graph_description: str = ""
+    producer_name: str = ""
+    version: int = 0
+
+
+def get_available_providers() -> list[str]:
+    return [CPU_PROVIDER]
+
+
+def get_device() -> str:
+    return "CPU"
+
+
+def disable_telemetry_events() -> None:
+    """GraphKiln has no telemetry."""
+
+
+def set_default_logger_severity(level: int) -> None:
+    """A session logs nothing."""

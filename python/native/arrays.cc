@@ -1,0 +1,145 @@
+#include "arrays.h"
+
+#include <nanobind/ndarray.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "base/dtype.h"
+#include "base/error.h"
+
+namespace kiln::python {
+namespace {
+
+namespace nb = nanobind;
+
+using DenseArray = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
+using Code = nb::dlpack::dtype_code;
+
+/// The kind of element in DLPack's terms, for the types that it shares with us.
+std::optional<Code> CodeOf(DType dtype) {
+  using enum DType;
+  switch (dtype) {
+    case kFloat16:
+    case kFloat32:
+    case kFloat64:
+      return Code::Float;
+    case kInt8:
+    case kInt16:
+    case kInt32:
+    case kInt64:
+      return Code::Int;
+    case kUint8:
+    case kUint16:
+    case kUint32:
+    case kUint64:
+      return Code::UInt;
+    case kComplex64:
+    case kComplex128:
+      return Code::Complex;
+    case kBFloat16:
+      return Code::Bfloat;
+    case kBool:
+      return Code::Bool;
+    default:
+      return std::nullopt;
+  }
+}
+
+nb::dlpack::dtype DlpackType(Code code, DType dtype) {
+  return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * SizeOf(dtype)), 1};
+}
+
+nb::object SlowWay(const char* function) {
+  return nb::module_::import_("graphkiln._arrays").attr(function);
+}
+
+Tensor Borrow(const DenseArray& array, DType dtype, const Shape& shape) {
+  return Tensor::Wrap(dtype, shape, array.data(), std::make_shared<DenseArray>(array));
+}
+
+nb::object TakeApart(nb::handle value, DType wanted) {
+  try {
+    return SlowWay("take_apart")(value, static_cast<int>(wanted));
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_ValueError)) throw;
+    Fail("{}", nb::str(error.value()).c_str());
+  }
+}
+
+Tensor TensorTheSlowWay(nb::handle value, DType wanted) {
+  const nb::object parts = TakeApart(value, wanted);
+  const DType dtype = DTypeFromNumber(nb::cast<int>(parts[0]));
+  Shape shape;
+  for (const nb::handle length : parts[1]) shape.push_back(nb::cast<int64_t>(length));
+  if (dtype != DType::kString) return Borrow(nb::cast<DenseArray>(parts[2]), dtype, shape);
+
+  const Tensor views(dtype, shape);
+  auto* next = views.data<std::string_view>();
+  for (const nb::handle item : parts[2]) {
+    const auto text = nb::borrow<nb::bytes>(item);
+    *next++ = {text.c_str(), text.size()};
+  }
+  return views.Clone();
+}
+
+Tensor TensorFromPython(nb::handle value, DType wanted) {
+  const std::optional<Code> code = CodeOf(wanted);
+  DenseArray array;
+  if (code && nb::try_cast(value, array, /*convert=*/false) &&
+      array.dtype() == DlpackType(*code, wanted) &&
+      reinterpret_cast<uintptr_t>(array.data()) % SizeOf(wanted) == 0) {
+    return Borrow(array, wanted, Shape(std::span(array.shape_ptr(), array.ndim())));
+  }
+  return TensorTheSlowWay(value, wanted);
+}
+
+/// A NumPy array over the tensor's bytes, which it keeps alive.
+nb::object Share(const Tensor& tensor, nb::dlpack::dtype type) {
+  size_t lengths[Shape::kMaxRank];
+  std::ranges::copy(tensor.shape(), lengths);
+  const nb::capsule owner(new Tensor(tensor),
+                          [](void* kept) noexcept { delete static_cast<Tensor*>(kept); });
+  return nb::cast(
+      nb::ndarray<nb::numpy>(tensor.data(), tensor.shape().size(), lengths, owner, nullptr, type));
+}
+
+nb::object TensorToPython(const Tensor& tensor) {
+  const DType dtype = tensor.dtype();
+  if (const auto code = CodeOf(dtype); code && dtype != DType::kBFloat16) {
+    return Share(tensor, DlpackType(*code, dtype));
+  }
+  if (dtype != DType::kString) {
+    return SlowWay("narrow")(Share(tensor, DlpackType(Code::Int, dtype)), static_cast<int>(dtype));
+  }
+  nb::list texts;
+  for (const auto text : tensor.values<std::string_view>()) {
+    texts.append(nb::bytes(text.data(), text.size()));
+  }
+  nb::list shape;
+  for (const int64_t length : tensor.shape()) shape.append(length);
+  return SlowWay("strings")(texts, shape);
+}
+
+}  // namespace
+
+Datum FromPython(nb::handle value, const PortInfo& port) {
+  if (value.is_none()) return {};
+  if (!port.is_sequence) return TensorFromPython(value, port.dtype);
+  if (!nb::isinstance<nb::list>(value) && !nb::isinstance<nb::tuple>(value)) {
+    Fail("expected a list of arrays, found {}", nb::inst_name(value).c_str());
+  }
+  std::vector<Tensor> items;
+  for (const nb::handle item : value) items.push_back(TensorFromPython(item, port.dtype));
+  return Datum(std::move(items));
+}
+
+nb::object ToPython(const Datum& datum) {
+  if (datum.is_nothing()) return nb::none();
+  if (datum.is_tensor()) return TensorToPython(datum.tensor());
+  nb::list items;
+  for (const Tensor& item : datum.sequence()) items.append(TensorToPython(item));
+  return items;
+}
+
+}  // namespace kiln::python

@@ -1,0 +1,155 @@
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+
+#include "arrays.h"
+#include "base/hash.h"
+#include "base/text.h"
+#include "compiler/pipeline.h"
+#include "frontends/onnx/frontend.h"
+#include "kiln/version.h"
+#include "model/om_file.h"
+#include "runtime/model_impl.h"
+
+namespace kiln::python {
+namespace {
+
+namespace nb = nanobind;
+using Path = std::filesystem::path;
+using ByteBuffer = nb::ndarray<const uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+
+Bytes BytesOf(const nb::bytes& bytes) {
+  return {static_cast<const std::byte*>(bytes.data()), bytes.size()};
+}
+
+size_t PortIndex(const std::vector<PortInfo>& ports, nb::handle name, std::string_view kind) {
+  std::string_view text;
+  const auto port =
+      nb::try_cast(name, text) ? std::ranges::find(ports, text, &PortInfo::name) : ports.end();
+  if (port != ports.end()) return port - ports.begin();
+  std::vector<std::string> names;
+  for (const PortInfo& known : ports) names.push_back(Quoted(known.name));
+  Fail("the model has no {0} {1}; its {0}s are: {2}", kind, Quoted(nb::str(name).c_str()),
+       Join(names));
+}
+
+/// `names` is a sequence of output names. None or an empty one asks for all.
+nb::list Run(const Session& session, nb::handle names, const nb::dict& feed) {
+  const Model& model = session.model();
+  std::vector<size_t> wanted;
+  if (!names.is_none()) {
+    for (const nb::handle name : names)
+      wanted.push_back(PortIndex(model.outputs(), name, "output"));
+  }
+  std::vector<Datum> inputs(model.inputs().size());
+  for (const auto& item : feed) {
+    const size_t index = PortIndex(model.inputs(), item.first, "input");
+    const PortInfo& port = model.inputs()[index];
+    inputs[index] = WithContext([&] { return "input " + Quoted(port.name); },
+                                [&] { return FromPython(item.second, port); });
+  }
+  std::vector<Datum> outputs(model.outputs().size());
+  {
+    const nb::gil_scoped_release unlocked;
+    session.Run(inputs, outputs);
+  }
+  nb::list results;
+  for (size_t i = 0; i < (wanted.empty() ? outputs.size() : wanted.size()); ++i) {
+    results.append(ToPython(outputs[wanted.empty() ? i : wanted[i]]));
+  }
+  return results;
+}
+
+/// Runs from the buffer in place if it is aligned. The model keeps it alive.
+Model LoadBuffer(const ByteBuffer& buffer, int threads) {
+  return Model::FromMemory(std::as_bytes(std::span(buffer.data(), buffer.size())),
+                           std::make_shared<ByteBuffer>(buffer), {.threads = threads});
+}
+
+std::string HexFingerprint(Bytes bytes) {
+  const auto [high, low] = FingerprintOf(bytes);
+  return fmt::format("{:016x}{:016x}", high, low);
+}
+
+Model CompileBytes(const nb::bytes& bytes, const BuildOptionMap& options) {
+  const Bytes content = BytesOf(bytes);
+  const nb::gil_scoped_release unlocked;
+  const std::string label = "the model's bytes";
+  const auto graph = WithContext([&] { return label; }, [&] { return ImportOnnx(content); });
+  return CompileToModel({label, graph, HexFingerprint(content)}, BuiltInOperators(),
+                        ParseOptions(options));
+}
+
+void DefinePorts(nb::module_& module) {
+  nb::class_<AxisInfo>(module, "Axis")
+      .def_ro("size", &AxisInfo::size)
+      .def_ro("name", &AxisInfo::name);
+  nb::class_<PortInfo>(module, "Port")
+      .def_ro("name", &PortInfo::name)
+      .def_prop_ro("dtype", [](const PortInfo& port) { return static_cast<int>(port.dtype); })
+      .def_ro("axes", &PortInfo::axes)
+      .def_ro("is_sequence", &PortInfo::is_sequence)
+      .def_ro("is_optional", &PortInfo::is_optional);
+}
+
+void DefineRuntime(nb::module_& module) {
+  nb::class_<Model>(module, "Model")
+      .def_prop_ro("name", [](const Model& model) { return model.impl().plan.name; })
+      .def_prop_ro("inputs", &Model::inputs)
+      .def_prop_ro("outputs", &Model::outputs)
+      .def_prop_ro("metadata", &Model::metadata)
+      .def(
+          "save", [](const Model& model, const Path& path) { WriteFile(path, model.impl().file); },
+          WithoutGil());
+  nb::class_<Session>(module, "Session")
+      .def("__init__", [](Session* self, const Model& model,
+                          int threads) { new (self) Session(model, {.threads = threads}); })
+      .def("run", Run, nb::arg("names").none(), nb::arg("feed"));
+
+  module.def("is_compiled", [](const nb::bytes& bytes) { return LooksLikeOm(BytesOf(bytes)); });
+  module.def("is_compiled",
+             [](const Path& path) { return LooksLikeOm(MappedFile::Open(path)->bytes()); });
+  module.def("load", LoadBuffer);
+  module.def(
+      "load", [](const Path& path, int threads) { return Model::Load(path, {.threads = threads}); },
+      WithoutGil());
+}
+
+void DefineCompiler(nb::module_& module) {
+  module.def("compile", CompileBytes);
+  module.def(
+      "compile",
+      [](const Path& path, const BuildOptionMap& options) { return Compile(path, options); },
+      WithoutGil());
+  module.def(
+      "build",
+      [](const Path& source, const Path& output, const BuildOptionMap& options) {
+        Build(source, output, options);
+      },
+      WithoutGil());
+  module.def("fingerprint", [](const nb::bytes& bytes) { return HexFingerprint(BytesOf(bytes)); });
+  module.def(
+      "fingerprint",
+      [](const Path& path) { return HexFingerprint(MappedFile::Open(path)->bytes()); },
+      WithoutGil());
+}
+
+}  // namespace
+}  // namespace kiln::python
+
+NB_MODULE(_native, module) {
+  // Sessions in module globals and in exceptions' frames may outlive the interpreter's last check.
+  nanobind::set_leak_warnings(false);
+  const nanobind::exception<kiln::Error> error(module, "Error", PyExc_RuntimeError);
+  module.attr("version") = kiln::Version();
+  kiln::python::DefinePorts(module);
+  kiln::python::DefineRuntime(module);
+  kiln::python::DefineCompiler(module);
+}

@@ -1,7 +1,10 @@
 #include "ir/resolve.h"
 
 #include "ir/expansion.h"
+#include "ir/shared_lengths.h"
 #include "ir/text.h"
+#include "ops/elementwise.h"
+#include "ops/movement.h"
 #include "support/tensors.h"
 
 namespace kiln {
@@ -60,6 +63,22 @@ TEST_F(ResolveTest, AnErrorShowsTheNodesInputs) {
   x->type.dtype = DType::kInt32;
   EXPECT_THAT(ErrorOf([&] { ResolveWith(Source("s", {"test", "Scale", 2}, x)); }),
               HasSubstr("must hold floats, but is i32[4]\n  input 0  i32[4]  \"x\""));
+}
+
+TEST_F(ResolveTest, LengthsOfOneNameStayTiedOnlyWhereTheyMeet) {
+  const Type type{DType::kFloat32, {source.NewSymbol("sequence")}};
+  Builder b(source);
+  Value* tokens = source.AddInput("tokens", type);
+  Value* embedded = b.Apply(BinaryFn::kAdd, tokens, source.AddInput("positions", type));
+  Value* keys = b.Add(Concat{}, {source.AddInput("past", type), embedded});
+  source.SetOutputs(
+      {{source.AddNode(Binary{}, {keys, source.AddInput("mask", type)}, 1).output(), "y"}});
+
+  const Types inputs = InputsWithProvenTies(registry, source, Signature::Of(source));
+  EXPECT_EQ(inputs[1].dims, inputs[2].dims);
+  EXPECT_NE(inputs[1].dims, inputs[3].dims);
+  EXPECT_NE(inputs[1].dims, inputs[4].dims);
+  EXPECT_NE(inputs[3].dims, inputs[4].dims);
 }
 
 TEST_F(ResolveTest, AnExpansionIntoItselfEnds) {

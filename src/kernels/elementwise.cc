@@ -56,7 +56,7 @@ void RunBinary(const ChainLink& link, const Blocks& blocks) {
     KILN_PAIR_CASE(kAnd, Falsehood(hn::Or(IsFalse(a), IsFalse(b))));
     KILN_PAIR_CASE(kOr, Falsehood(hn::And(IsFalse(a), IsFalse(b))));
     KILN_PAIR_CASE(kXor, Truth(hn::Xor(IsFalse(a), IsFalse(b))));
-    default:
+    default:  // kPow stays with the C library, whose whole powers are exact.
       for (int64_t i = 0; i < blocks.count; ++i) {
         blocks.result[i] = link(blocks.a[i], blocks.b[i], 0);
       }
@@ -107,12 +107,14 @@ struct InputTile {
 
 /// Lays a tile out as flat floats. It may write up to a vector past the end of `to`.
 template <class T>
-void Spread(const void* input, InputTile tile, int64_t row_stride, bool repeats, float* to) {
+void Spread(const void* input, InputTile tile, int64_t row_stride, int64_t step, float* to) {
   const T* from = static_cast<const T*>(input) + tile.offset;
   for (int64_t row = 0; row < tile.rows; ++row, from += row_stride, to += tile.columns) {
-    if (repeats) {
+    if (step == 0) {
       const Floats value = Splat(static_cast<float>(*from));
       for (int64_t i = 0; i < tile.columns; i += kLanes) StoreFloats(value, to + i);
+    } else if (step != 1) {
+      for (int64_t i = 0; i < tile.columns; ++i) to[i] = static_cast<float>(from[i * step]);
     } else if constexpr (std::is_same_v<T, float>) {
       ForEachVector(tile.columns, [&](int64_t i, auto part) KILN_INLINE_LAMBDA {
         StoreFloats(part.Load(from + i), to + i);
@@ -139,7 +141,7 @@ class Interpreter {
   void RunTile(const Loop::Offsets& offsets, int64_t rows, int64_t columns) {
     size_t value = 0;
     for (; value < plan_.input_types.size(); ++value) {
-      values_[value] = Read(value, {offsets[value + 1], rows, columns});
+      values_[value] = Read(value, {plan_.firsts[value + 1] + offsets[value + 1], rows, columns});
     }
     const int64_t count = rows * columns;
     for (const ChainLink& link : plan_.links) {
@@ -164,9 +166,9 @@ class Interpreter {
     if (IsInPlace(input)) return static_cast<const float*>(inputs_[input]) + tile.offset;
     InputTile& held = held_[input];
     if (held.offset != tile.offset || held.rows < tile.rows || held.columns < tile.columns) {
-      SpreaderOf(plan_.input_types[input])(
-          inputs_[input], tile, plan_.loop.rows().strides[input + 1],
-          plan_.loop.columns().strides[input + 1] == 0, Block(input));
+      SpreaderOf(plan_.input_types[input])(inputs_[input], tile,
+                                           plan_.loop.rows().strides[input + 1],
+                                           plan_.loop.columns().strides[input + 1], Block(input));
       held = tile;
     }
     return Block(input);

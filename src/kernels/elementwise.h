@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/chain.h"
+#include "base/strides.h"
 #include "base/thread_pool.h"
 #include "kernels/tiled_loop.h"
 #include "kiln/tensor.h"
@@ -17,16 +18,18 @@ namespace kiln::kernels {
 /// links never leave L1, so a chain of any length reads and writes memory once.
 class ElementwiseChain {
  public:
-  struct Operand {
+  /// Element `first + index . strides` of an input goes into the output's element at `index`.
+  struct Input {
     DType dtype;
-    Shape shape;
+    Strides strides;
+    int64_t first = 0;
   };
 
-  /// Every input broadcasts to the output, which is f32 or bool. There is at least one link.
-  ElementwiseChain(std::span<const ChainLink> links, std::span<const Operand> inputs,
-                   const Operand& output);
+  /// The output is dense, and f32 or bool. There is at least one link.
+  ElementwiseChain(std::span<const ChainLink> links, std::span<const Input> inputs, DType dtype,
+                   const Shape& shape);
 
-  /// `output` may be an input of the same type and shape.
+  /// `output` may be a dense input of the same type.
   void Run(const void* const* inputs, void* output, ThreadPool& pool) const;
 
   /// Operand 0 is the output, and the inputs follow.
@@ -39,6 +42,7 @@ class ElementwiseChain {
   struct Plan {
     std::vector<ChainLink> links;
     std::vector<DType> input_types;
+    Loop::Offsets firsts{};
     bool bool_output = false;
     /// For each value, its block in the workspace, or kInPlace for a tensor used where it lies.
     std::vector<int> slots;

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "base/strides.h"
 #include "kernels/elementwise.h"
 
 namespace kiln::kernels {
@@ -13,12 +12,11 @@ using Loop = ElementwiseChain::Loop;
 constexpr int64_t kLargestBlock = 1024;
 constexpr int64_t kWidestVector = 16;
 
-std::vector<Loop::Axis> ChainAxes(std::span<const ElementwiseChain::Operand> inputs,
+std::vector<Loop::Axis> ChainAxes(std::span<const ElementwiseChain::Input> inputs,
                                   const Shape& shape) {
   std::vector<Loop::Axis> axes(shape.size());
   for (size_t operand = 0; operand <= inputs.size(); ++operand) {
-    const Strides strides =
-        BroadcastStrides(operand == 0 ? shape : inputs[operand - 1].shape, shape);
+    const Strides strides = operand == 0 ? DenseStrides(shape) : inputs[operand - 1].strides;
     for (size_t a = 0; a < shape.size(); ++a) {
       axes[a].length = shape[a];
       axes[a].strides[operand] = strides[a];
@@ -61,17 +59,18 @@ bool IsContiguousInTile(const Loop& loop, size_t operand) {
 
 }  // namespace
 
-ElementwiseChain::ElementwiseChain(std::span<const ChainLink> links,
-                                   std::span<const Operand> inputs, const Operand& output) {
-  if (output.shape.elements() == 0) return;
+ElementwiseChain::ElementwiseChain(std::span<const ChainLink> links, std::span<const Input> inputs,
+                                   DType dtype, const Shape& shape) {
+  if (shape.elements() == 0) return;
   plan_.links.assign(links.begin(), links.end());
-  plan_.bool_output = output.dtype == DType::kBool;
+  plan_.bool_output = dtype == DType::kBool;
   plan_.slots = AssignSlots(links, static_cast<int>(inputs.size()));
   const int slot_count = *std::max_element(plan_.slots.begin(), plan_.slots.end()) + 1;
   plan_.block = std::min(kLargestBlock, kWorkspace / slot_count / kWidestVector * kWidestVector);
-  plan_.loop = CutIntoBlocks(ChainAxes(inputs, output.shape), plan_.block);
+  plan_.loop = CutIntoBlocks(ChainAxes(inputs, shape), plan_.block);
   for (size_t i = 0; i < inputs.size(); ++i) {
     plan_.input_types.push_back(inputs[i].dtype);
+    plan_.firsts[i + 1] = inputs[i].first;
     if (inputs[i].dtype == DType::kFloat32 && IsContiguousInTile(plan_.loop, i + 1)) {
       plan_.slots[i] = kInPlace;
     }

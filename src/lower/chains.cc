@@ -5,10 +5,12 @@
 #include "ops/elementwise.h"
 #include "ops/fused_elementwise.h"
 #include "ops/movement.h"
+#include "passes/rewriter.h"
 
 namespace kiln {
 namespace {
 
+/// A chain with windows is finished: no rule here takes it further.
 std::optional<Chain> ChainOfNode(const Node& node) {
   if (node.kind() != Node::Kind::kCore) return std::nullopt;
   std::vector<DType> dtypes;
@@ -16,7 +18,8 @@ std::optional<Chain> ChainOfNode(const Node& node) {
     if (input == nullptr || input->rank() < 0) return std::nullopt;
     dtypes.push_back(input->dtype());
   }
-  return AsChain(node.operation(), dtypes);
+  auto chain = AsChain(node.operation(), dtypes);
+  return chain && chain->windows.empty() ? chain : std::nullopt;
 }
 
 /// Whether `whole` repeats the elements of `part`, which would then be computed many times over.
@@ -126,12 +129,45 @@ Outcome CompareAsFloats(Rewriter& rewriter, Match<Compare> compare) {
                           compare.inputs());
 }
 
+/// Set for a slice with step 1 that narrows one axis of known length, and nothing else.
+std::optional<ChainWindow> WindowOf(Match<Slice> slice) {
+  const auto starts = ConstantInts(slice.input(1));
+  const auto axes = slice.input(3) != nullptr ? ConstantInts(slice.input(3)) : Ints{0};
+  const auto steps = slice.input(4) != nullptr ? ConstantInts(slice.input(4)) : Ints{1};
+  if (!starts || starts->size() != 1 || !axes || steps != Ints{1} || slice.input(0)->rank() < 0)
+    return std::nullopt;
+  const auto axis = static_cast<int64_t>(NormalizeAxis(axes->at(0), slice.input(0)->rank()));
+  const int64_t whole = slice.input(0)->dims()[axis].value_or(0);
+  const int64_t length = slice.output()->dims()[axis].value_or(0);
+  if (whole == 0 || length == 0) return std::nullopt;
+  const int64_t first =
+      starts->at(0) < 0 ? std::max<int64_t>(starts->at(0) + whole, 0) : starts->at(0);
+  return ChainWindow{.axis = axis, .first = first, .length = length};
+}
+
+/// f(slice(x)) -> a chain that reads that part of x where it lies.
+Outcome AbsorbSlices(Rewriter& rewriter, Node& node) {
+  auto chain = ChainOfNode(node);
+  if (!chain) return kNoMatch;
+  Values inputs = node.inputs();
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const auto slice = Producer<Slice>(inputs[i]);
+    auto window = slice ? WindowOf(slice) : std::nullopt;
+    if (!window) continue;
+    window->input = static_cast<int64_t>(i);
+    chain->windows.push_back(*window);
+    inputs[i] = slice.input(0);
+  }
+  return chain->windows.empty() ? kNoMatch : rewriter.Replace(node, rewriter.Add(*chain, inputs));
+}
+
 }  // namespace
 
-Rules ChainRules() {
-  return {MakeRule<CompareAsFloats>("compare-as-floats"),
-          {"drop-expand-before-chain", {}, DropExpandBeforeChain},
-          {"join-chains", {}, JoinChains}};
+Passes ChainPasses() {
+  return {RewritePass("join-chains", {MakeRule<CompareAsFloats>("compare-as-floats"),
+                                      {"drop-expand-before-chain", {}, DropExpandBeforeChain},
+                                      {"join-chains", {}, JoinChains}}),
+          RewritePass("finish-chains", {{"absorb-slices", {}, AbsorbSlices}})};
 }
 
 }  // namespace kiln

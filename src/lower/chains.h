@@ -1,11 +1,11 @@
 #pragma once
 
-#include "passes/rewriter.h"
+#include "passes/graph_pass.h"
 
 namespace kiln {
 
-/// Joins neighbouring element-wise operators into chains, which pass over memory once. It belongs
+/// Joins neighbouring element-wise operators into chains, which pass over memory once. They belong
 /// after the rules that take such operators into the epilogue of a product.
-Rules ChainRules();
+Passes ChainPasses();
 
 }  // namespace kiln

@@ -21,7 +21,7 @@ Passes CpuLoweringPasses(const LoweringOptions& options) {
   simplify();
   if (options.fuse_blocks) passes.push_back(RewritePass("fuse-blocks", lower::BlockRules()));
   passes.push_back(RewritePass("pack-weights", lower::PackingRules()));
-  passes.push_back(RewritePass("join-chains", ChainRules()));
+  std::ranges::copy(ChainPasses(), std::back_inserter(passes));
   return passes;
 }
 

@@ -1,6 +1,7 @@
 #include "ops/fused_elementwise.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "ops/cast.h"
 #include "ops/define.h"
@@ -26,6 +27,16 @@ std::optional<Chain> BinaryAsChain(BinaryFn fn, DType a, DType b) {
   return std::nullopt;
 }
 
+void Narrow(Dims& dims, const ChainWindow& window) {
+  const bool has_axis = window.axis >= 0 && window.axis < std::ssize(dims);
+  if (!has_axis || window.first < 0 || window.length < 0 ||
+      window.first > dims[window.axis].value_or(0) - window.length) {
+    Fail("{} has no {} indices from {} on along axis {}", dims, window.length, window.first,
+         window.axis);
+  }
+  dims[window.axis] = window.length;
+}
+
 }  // namespace
 
 DType Chain::ResultDType(const Operands& in) const {
@@ -48,25 +59,42 @@ DType Chain::ResultDType(const Operands& in) const {
 }
 
 Dims Chain::Infer(const Operands& in) const {
-  Dims dims = in.dims(0);
-  for (size_t i = 1; i < in.size(); ++i) dims = BroadcastDims(dims, in.dims(i));
+  Dims dims;
+  for (size_t i = 0; i < in.size(); ++i) {
+    Dims part = in.dims(i);
+    for (const ChainWindow& window : windows) {
+      if (std::cmp_equal(window.input, i)) Narrow(part, window);
+    }
+    dims = BroadcastDims(dims, part);
+  }
   return dims;
+}
+
+Chain::Place Chain::Locate(size_t input, const Shape& shape, const Shape& result) const {
+  Place place{0, BroadcastStrides(shape, result)};
+  for (const ChainWindow& window : windows) {
+    if (!std::cmp_equal(window.input, input)) continue;
+    place.first += window.first * DenseStrides(shape)[window.axis];
+    if (window.length == 1) place.strides[result.size() - shape.size() + window.axis] = 0;
+  }
+  return place;
 }
 
 void Chain::Evaluate(const Evaluation& e) const {
   const Shape& shape = e.output().shape();
   std::vector<std::vector<double>> inputs;
-  std::vector<Strides> strides;
+  std::vector<Place> places;
   for (size_t i = 0; i < e.input_count(); ++i) {
     inputs.push_back(ReadAs<double>(e.input(i)));
-    strides.push_back(BroadcastStrides(e.input(i).shape(), shape));
+    places.push_back(Locate(i, e.input(i).shape(), shape));
   }
   std::vector<double> result;
   std::vector<float> values;
   ForEachIndex(shape, [&](const Shape& index) {
     values.clear();
     for (size_t i = 0; i < inputs.size(); ++i) {
-      values.push_back(static_cast<float>(inputs[i][OffsetOf(index, strides[i])]));
+      values.push_back(
+          static_cast<float>(inputs[i][places[i].first + OffsetOf(index, places[i].strides)]));
     }
     for (const ChainLink& link : links) {
       values.push_back(link(values[link.a], values[link.b], values[link.c]));

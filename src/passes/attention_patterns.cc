@@ -37,6 +37,44 @@ Value* WithoutNanGuard(const Value* value) {
   return is_guard && x->uses().size() == 3 && test.HasOneUse() ? x : nullptr;
 }
 
+/// x, if `value` is x with its stack of matrices grouped into other leading axes.
+Value* RegroupedFrom(const Value* value) {
+  const auto reshape = Producer<Reshape>(value);
+  if (!reshape || value->rank() < 2 || reshape.input(0)->rank() < 2) return nullptr;
+  const bool keeps_matrices =
+      std::equal(value->dims().end() - 2, value->dims().end(), reshape.input(0)->dims().end() - 2);
+  return keeps_matrices ? reshape.input(0) : nullptr;
+}
+
+/// `operand`, which has the leading axes of `from`, with those of `to`. Null if it broadcasts.
+Value* RegroupLike(Builder& builder, Value* operand, const Value& from, const Value& to) {
+  const Dims& own = operand->dims();
+  if (operand->rank() != from.rank() ||
+      !std::equal(own.begin(), own.end() - 2, from.dims().begin()))
+    return nullptr;
+  Dims dims = to.dims();
+  std::copy(own.end() - 2, own.end(), dims.end() - 2);
+  return builder.ReshapeTo(operand, dims);
+}
+
+bool IsOverLastAxis(Match<Softmax> softmax) {
+  return softmax->axis == -1 || softmax->axis == softmax.output()->rank() - 1;
+}
+
+/// softmax(regroup(s)) v -> regroup(softmax(s) regroup(v)). Older exports multiply with batch and
+/// heads as one axis, and part them only to add the mask.
+Outcome RegroupWeightedSum(Rewriter& rewriter, Match<MatMul> root) {
+  const auto softmax = Producer<Softmax>(root.input(0));
+  Value* scores = softmax ? RegroupedFrom(softmax.input(0)) : nullptr;
+  if (scores == nullptr || !softmax.HasOneUse() || !IsOverLastAxis(softmax)) return kNoMatch;
+  Value* v = RegroupLike(rewriter, root.input(1), *softmax.output(), *scores);
+  if (v == nullptr) return Declined("the values do not have the scores' leading axes");
+  Value* sum =
+      rewriter.Add(root.op(), {rewriter.Add(Softmax{-1, softmax->logarithm}, {scores}), v});
+  Value* result = rewriter.ReshapeTo(sum, root.output()->dims());
+  return result != nullptr ? rewriter.Replace(root, result) : kNoMatch;
+}
+
 /// Something done to the scores: an Add, or a Where with a constant on its other side.
 struct Masking {
   Node* node;
@@ -46,6 +84,8 @@ struct Masking {
 struct Scores {
   Match<MatMul> product;
   double scale = 1;
+  /// The product with other leading axes, if it is regrouped before it is masked.
+  const Value* regrouped = nullptr;
   /// From the product outwards.
   std::vector<Masking> maskings;
 };
@@ -53,10 +93,12 @@ struct Scores {
 std::optional<Scores> ParseScores(Value* value, int depth = 6) {
   if (!value->HasOneUse() || depth == 0) return std::nullopt;
   if (const auto product = Producer<MatMul>(value)) return Scores{product};
-  if (const auto scaled = ScaledFrom(value)) {
-    auto scores = ParseScores(scaled->x, depth - 1);
+  const auto scaled = ScaledFrom(value);
+  if (Value* inner = scaled ? scaled->x : RegroupedFrom(value)) {
+    auto scores = ParseScores(inner, depth - 1);
     if (!scores || !scores->maskings.empty()) return std::nullopt;
-    scores->scale *= scaled->number;
+    if (scaled) scores->scale *= scaled->number;
+    if (!scaled) scores->regrouped = value;
     return scores;
   }
   const bool is_where = static_cast<bool>(Producer<Where>(value));
@@ -106,14 +148,16 @@ Outcome FuseAttention(Rewriter& rewriter, Match<MatMul> root) {
 
   Values inputs = {scores->product.input(0), scores->product.input(1), root.input(1)};
   if (inputs[1]->constant || inputs[2]->constant) return kNoMatch;  // Packed products are faster.
+  for (size_t i = 0; i < 2 && scores->regrouped != nullptr; ++i) {
+    inputs[i] = RegroupLike(rewriter, inputs[i], *scores->product.output(), *scores->regrouped);
+    if (inputs[i] == nullptr) return Declined("a product that broadcasts is regrouped");
+  }
   for (const Value* value : {inputs[0], inputs[1], inputs[2], softmax.output()}) {
     if (value->dtype() != DType::kFloat32 || value->rank() < 2 || value->rank() > 4) {
       return Declined("an operand is not f32 with 2 to 4 axes");
     }
   }
-  if (softmax->axis != -1 && softmax->axis != softmax.output()->rank() - 1) {
-    return Declined("the softmax is not over the keys");
-  }
+  if (!IsOverLastAxis(softmax)) return Declined("the softmax is not over the keys");
   Attention op{.scale = static_cast<float>(scores->scale), .zero_nan_rows = guarded != nullptr};
   if (scores->product->transpose_b) op.k.perm = SwapOfLastTwo(inputs[1]->rank());
   if (root->transpose_b) op.v.perm = SwapOfLastTwo(inputs[2]->rank());
@@ -172,13 +216,8 @@ Outcome AbsorbResultTranspose(Rewriter& rewriter, Match<Transpose> transpose) {
 /// matrices and each matrix is transposed. One exporter writes the keys' transposition so.
 Outcome SimplifyStackedTranspose(Rewriter& rewriter, Match<Reshape> back) {
   const auto transpose = Producer<Transpose>(back.input(0));
-  const auto stack = transpose ? Producer<Reshape>(transpose.input(0)) : Match<Reshape>();
-  if (!stack || stack.input(0)->rank() < 2 || stack.output()->rank() < 2) return kNoMatch;
-  Value* x = stack.input(0);
-  if (transpose->perm != SwapOfLastTwo(stack.output()->rank()) ||
-      !std::equal(x->dims().end() - 2, x->dims().end(), stack.output()->dims().end() - 2)) {
-    return kNoMatch;
-  }
+  Value* x = transpose ? RegroupedFrom(transpose.input(0)) : nullptr;
+  if (x == nullptr || transpose->perm != SwapOfLastTwo(transpose.output()->rank())) return kNoMatch;
   Value* result = rewriter.Permute(x, SwapOfLastTwo(x->rank()));
   return result->dims() == back.output()->dims() ? rewriter.Replace(back, result) : kNoMatch;
 }
@@ -255,6 +294,7 @@ Outcome AbsorbRepeatedHeads(Rewriter& rewriter, Match<Attention> attention) {
 
 Rules AttentionPatterns() {
   return {MakeRule<SimplifyStackedTranspose>("simplify-stacked-transpose"),
+          MakeRule<RegroupWeightedSum>("regroup-weighted-sum"),
           MakeRule<FuseAttention>("fuse-attention"),
           MakeRule<AbsorbOperands>("absorb-attention-operands"),
           MakeRule<AbsorbHeadSlice>("absorb-head-slice"),

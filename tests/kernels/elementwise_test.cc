@@ -9,7 +9,7 @@ namespace {
 
 KILN_KERNEL_SUITE(ElementwiseTest);
 
-using Operand = ElementwiseChain::Operand;
+using Operand = ElementwiseChain::Input;
 
 int64_t BroadcastIndex(int64_t index, const Shape& from, const Shape& to) {
   int64_t result = 0;
@@ -37,11 +37,11 @@ void ExpectChain(const std::vector<ChainLink>& links, const std::vector<Shape>& 
   std::vector<Operand> operands;
   std::vector<const void*> pointers;
   for (size_t k = 0; k < inputs.size(); ++k) {
-    operands.push_back({DType::kFloat32, shapes[k]});
+    operands.push_back({DType::kFloat32, BroadcastStrides(shapes[k], shape)});
     pointers.push_back(inputs[k].data());
   }
   const Guarded<float> y(shape.elements());
-  ElementwiseChain(links, operands, {DType::kFloat32, shape}).Run(pointers.data(), y.data(), pool);
+  ElementwiseChain(links, operands, DType::kFloat32, shape).Run(pointers.data(), y.data(), pool);
   EXPECT_TRUE(AllClose(y, expected, 0));
 }
 
@@ -115,10 +115,10 @@ TEST_P(ElementwiseTest, ReadsIntegersAndWritesBools) {
   const Guarded<int64_t> wide({-3, 4, int64_t{1} << 40});
   const Guarded<int8_t> narrow({-4, 5});
   const void* inputs[] = {wide.data(), narrow.data()};
-  const Operand operands[] = {{DType::kInt64, {3}}, {DType::kInt8, {2, 1}}};
+  const Operand operands[] = {{DType::kInt64, {0, 1}}, {DType::kInt8, {1, 0}}};
   const ChainLink links[] = {ChainLink::Compare(CompareFn::kGreater, 0, 1)};
   const Guarded<uint8_t> y(6);
-  ElementwiseChain(links, operands, {DType::kBool, {2, 3}}).Run(inputs, y.data(), Pool());
+  ElementwiseChain(links, operands, DType::kBool, {2, 3}).Run(inputs, y.data(), Pool());
   EXPECT_EQ(std::vector(y.begin(), y.end()), (std::vector<uint8_t>{1, 1, 1, 0, 0, 1}));
 }
 
@@ -127,10 +127,10 @@ TEST_P(ElementwiseTest, OverwritesAnInputOnlyAtTheEnd) {
   std::vector<double> expected;
   for (const float value : x) expected.push_back(-value * value);
   const void* inputs[] = {x.data()};
-  const Operand operand{DType::kFloat32, {30001}};
+  const Operand operand{DType::kFloat32, {1}};
   const ChainLink links[] = {ChainLink::Unary({UnaryFn::kNeg}, 0),
                              ChainLink::Binary(BinaryFn::kMul, 1, 0)};
-  ElementwiseChain(links, {&operand, 1}, operand).Run(inputs, x.data(), Pool());
+  ElementwiseChain(links, {&operand, 1}, DType::kFloat32, {30001}).Run(inputs, x.data(), Pool());
   EXPECT_TRUE(AllClose(x, expected, 0));
 }
 

@@ -53,6 +53,21 @@ TEST_F(AttentionPatternsTest, ThreeAxesAndATransposingProduct) {
   EXPECT_EQ(Fused({Product(b.Add(Softmax{}, {scores}), Input({4, 5}))}), "Attention");
 }
 
+TEST_F(AttentionPatternsTest, BatchAndHeadsAsOneAxisExceptForTheMask) {
+  const auto stack = [&](Value* x) { return b.ReshapeTo(x, {batch * 4, 4, 4}); };
+  const auto unstack = [&](Value* x) { return b.ReshapeTo(x, {batch, 4, 4, 4}); };
+  const auto heads = [&] { return stack(b.Permute(Heads(), {0, 2, 1, 3})); };
+  Value* scores = unstack(Product(heads(), b.Permute(heads(), {0, 2, 1})));
+  Value* p = b.Add(Softmax{2}, {stack(b.Apply(kAdd, scores, Input({batch, 1, 4, 4})))});
+  EXPECT_EQ(Fused({b.Permute(unstack(Product(p, heads())), {0, 2, 1, 3})}), "Attention");
+}
+
+TEST_F(AttentionPatternsTest, AProductThatBroadcastsIsNotRegrouped) {
+  Value* scores = Product(Input({batch, 4, 4, 4}), Input({batch, 1, 4, 4}));
+  Value* p = b.Add(Softmax{}, {b.Apply(kAdd, b.ReshapeTo(scores, {4, batch, 4, 4}), Input({4}))});
+  EXPECT_EQ(Fused({Product(p, Input({4, 4}))}), "MatMul Reshape Binary Softmax MatMul");
+}
+
 TEST_F(AttentionPatternsTest, AMildFillReplacesTheScore) {
   EXPECT_EQ(Fused({Attend(Filled(Scores(), -1))}), "Where Attention");
 }
@@ -109,8 +124,7 @@ TEST_F(AttentionPatternsTest, RepeatedHeadsOfACacheAreNotCopied) {
     return b.ReshapeTo(b.Add(Expand{}, {spread, b.IntList({3, 1, 1})}), {1, 6, past + 1, 4});
   };
   Value* scores = Product(Input({1, 6, 1, 4}), b.Permute(repeated(), {0, 1, 3, 2}));
-  EXPECT_EQ(Fused({Product(b.Add(Softmax{}, {scores}), repeated())}),
-            "Concat Reshape Squeeze Concat Reshape Squeeze Attention");
+  EXPECT_EQ(Fused({Product(b.Add(Softmax{}, {scores}), repeated())}), "Concat Concat Attention");
 }
 
 }  // namespace

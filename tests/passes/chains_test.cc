@@ -12,9 +12,7 @@ using enum UnaryFn;
 
 class ChainsTest : public RewriteTest {
  protected:
-  std::string Joined(const Values& outputs) {
-    return Rewritten({RewritePass("chains", ChainRules())}, outputs);
-  }
+  std::string Joined(const Values& outputs) { return Rewritten(ChainPasses(), outputs); }
 };
 
 TEST_F(ChainsTest, ADiamondBecomesOneChain) {
@@ -59,6 +57,20 @@ TEST_F(ChainsTest, AnExpandGoesOnlyIfTheResultKeepsItsShape) {
   EXPECT_EQ(
       Joined({b.Apply(kAdd, expanded(), Input({4, 1})), b.Apply(kAdd, expanded(), Input({6}))}),
       "Binary Expand Binary");
+}
+
+TEST_F(ChainsTest, SlicesAreReadWhereTheyLie) {
+  Value* x = b.Apply(kTanh, Input({Symbol(3), 4, 6}));
+  Value* halves =
+      b.Apply(kMul, b.SliceAxis(x, -1, 0, 3), b.Apply(kSigmoid, b.SliceAxis(x, 2, -3, 9)));
+  Value* columns = b.Apply(kSub, b.SliceAxis(x, 2, 4, 5), b.SliceAxis(x, 2, 1, 2));
+  EXPECT_EQ(Joined({halves, columns}), "Unary Chain Chain");
+}
+
+TEST_F(ChainsTest, ATensorIsNotOverwrittenWhileASliceOfItIsRead) {
+  Value* x = b.Apply(kTanh, Input({3, 3000}));
+  EXPECT_EQ(Joined({b.Permute(b.Apply(kSub, x, b.SliceAxis(x, 0, 0, 1)), {1, 0})}),
+            "Unary Chain Transpose");
 }
 
 TEST_F(ChainsTest, LongChainsAreCutAtTheLimits) {

@@ -141,6 +141,29 @@ void AddAttention(Draft& d) {
   d.Keep(b.Permute(y, d.OneIn(4) ? d.Permutation(4) : Ints{0, 2, 1, 3}));
 }
 
+void AddStackedAttention(Draft& d) {
+  Builder& b = d.b();
+  const Dims parted = {d.MaybeSymbol(d.Between(1, 3)), d.Between(2, 3), d.Length(), d.Length()};
+  const Dim stack = parted[0] * parted[1];
+  const auto operand = [&](const Dim& rows, const Dim& columns) {
+    if (d.OneIn(8)) return d.NewInput({1, rows, columns});
+    return b.ReshapeTo(d.NewInput({parted[0], parted[1], rows, columns}), {stack, rows, columns});
+  };
+  Value* q = b.ReshapeTo(d.NewInput({parted[0], parted[1], parted[2], 5}), {stack, parted[2], 5});
+  Value* scores = d.Leak(b.ReshapeTo(b.Add(MatMul{}, {q, operand(5, parted[3])}), parted));
+  scores = d.Leak(b.ReshapeTo(Masked(d, scores), {stack, parted[2], parted[3]}));
+  d.Keep(b.Add(MatMul{}, {b.Add(Softmax{d.OneIn(8) ? 1 : 2}, {scores}), operand(parted[3], 3)}));
+}
+
+void AddGatedHalves(Draft& d) {
+  Value* x = d.Any();
+  const int64_t axis = d.Between(0, x->rank() - 1);
+  const int64_t half = x->dims()[axis].value_or(2) / 2;
+  Value* gate =
+      d.b().Apply(UnaryFn::kSigmoid, d.Leak(d.b().SliceAxis(x, axis, -half, 2 * half + 1)));
+  d.Keep(d.b().Apply(BinaryFn::kMul, d.b().SliceAxis(x, axis, 0, d.OneIn(4) ? 1 : half), gate));
+}
+
 void AddIntegerMask(Draft& d) {
   Builder& b = d.b();
   Value* x = d.Any();
@@ -154,8 +177,8 @@ void AddIntegerMask(Draft& d) {
 }  // namespace
 
 Recipes PatternRecipes() {
-  return {AddSpelledNorm,     AddLayerNorm, AddSpelledGroupNorm,
-          AddGatedActivation, AddAttention, AddIntegerMask};
+  return {AddSpelledNorm, AddLayerNorm,        AddSpelledGroupNorm, AddGatedActivation,
+          AddAttention,   AddStackedAttention, AddGatedHalves,      AddIntegerMask};
 }
 
 }  // namespace kiln::random_graphs

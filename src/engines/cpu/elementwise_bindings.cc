@@ -15,15 +15,18 @@ std::optional<Kernel> BindAsChain(const Operation& operation, const BindContext&
   if (!chain || dtypes.size() > kMaxChainInputs) return std::nullopt;
 
   const Tensor& output = context.output();
-  std::vector<kernels::ElementwiseChain::Operand> operands;
+  std::vector<kernels::ElementwiseChain::Input> operands;
   uint32_t may_overwrite = 0;
   for (const Tensor& input : context.inputs) {
-    if (input.dtype() == output.dtype() && input.elements() == output.elements()) {
+    const Chain::Place place = chain->Locate(operands.size(), input.shape(), output.shape());
+    // With windows, the tensor may also be another input, which is read at other places.
+    if (chain->windows.empty() && input.dtype() == output.dtype() &&
+        input.elements() == output.elements()) {
       may_overwrite |= InputSet(operands.size());
     }
-    operands.push_back({input.dtype(), input.shape()});
+    operands.push_back({input.dtype(), place.strides, place.first});
   }
-  kernels::ElementwiseChain plan(chain->links, operands, {output.dtype(), output.shape()});
+  kernels::ElementwiseChain plan(chain->links, operands, output.dtype(), output.shape());
   return Kernel{.name = "elementwise",
                 .run =
                     [plan = std::move(plan)](const KernelArgs& args) {

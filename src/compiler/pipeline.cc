@@ -9,6 +9,7 @@
 #include "lower/plan_writer.h"
 #include "passes/patterns.h"
 #include "passes/simplify.h"
+#include "passes/widen_halves.h"
 
 namespace kiln {
 namespace {
@@ -95,8 +96,11 @@ BuildReport RunPipeline(ByteSink& sink, const Source& source, const Registry& re
 Passes Pipeline(const BuildOptions& options) {
   if (!options.optimize) return {};
   const Passes stages[] = {
-      SimplifyPasses(),        PatternPasses(),
-      SimplifyPasses(),        CpuLoweringPasses(options.lowering),
+      {WidenHalvesPass()},
+      SimplifyPasses(),
+      PatternPasses(),
+      SimplifyPasses(),
+      CpuLoweringPasses(options.lowering),
       {MergeEqualNodesPass()},
   };
   Passes passes;

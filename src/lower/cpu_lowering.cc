@@ -4,6 +4,7 @@
 #include <iterator>
 
 #include "lower/chains.h"
+#include "lower/integer_products.h"
 #include "lower/rules.h"
 #include "passes/simplify.h"
 
@@ -12,6 +13,7 @@ namespace kiln {
 Passes CpuLoweringPasses(const LoweringOptions& options) {
   Passes passes;
   const auto simplify = [&] { std::ranges::copy(SimplifyPasses(), std::back_inserter(passes)); };
+  passes.push_back(RewritePass("integer-products", lower::IntegerProductRules()));
   passes.push_back(RewritePass("select-kernels", lower::SelectionRules(options.allow_winograd)));
   // No simplifying in between: it would disguise some transposes as reshapes.
   passes.push_back(lower::LayoutPass());

@@ -67,7 +67,8 @@ Outcome SelectPackedConv(Rewriter& rewriter, Match<Conv> match) {
                               {x, rewriter.Add(PackMatrix{true}, {matrix}), bias});
         }
         return rewriter.Add(
-            PackedConv{.conv = conv, .outputs = outputs, .allow_winograd = kAllowWinograd},
+            PackedConv{
+                .conv = conv, .outputs = outputs, .allow_winograd = kAllowWinograd && !conv.exact},
             {x, rewriter.Add(PackFilter{conv.groups}, {w}), bias});
       });
 }

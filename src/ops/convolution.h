@@ -12,7 +12,9 @@ struct Conv {
   static constexpr std::string_view kType = "Conv";
   Sliding window;
   int64_t groups = 1;
-  KILN_FIELDS(window, groups)
+  /// Rules out algorithms that transform the operands, so that sums of small integers are exact.
+  bool exact = false;
+  KILN_FIELDS(window, groups, exact)
 
   DType ResultDType(const Operands& in) const;
   Dims Infer(const Operands& in) const;

@@ -1,0 +1,49 @@
+#include <gmock/gmock.h>
+
+#include "lower/cpu_lowering.h"
+#include "ops/convolution.h"
+#include "ops/elements.h"
+#include "ops/matmul.h"
+#include "passes/rewrite_test.h"
+
+namespace kiln {
+namespace {
+
+using testing::HasSubstr;
+
+class IntegerProductsTest : public RewriteTest {
+ protected:
+  /// Levels near 255, so that sums pass 2^24 soon and are odd as often as even.
+  Value* Levels(const Dims& dims) {
+    Value* real = b.Apply(BinaryFn::kAdd, Input(dims), 253);
+    return b.CastTo(b.CastTo(real, DType::kUint8), DType::kInt32);
+  }
+  Value* Taps(const Shape& shape) {
+    Ints taps(shape.elements());
+    for (size_t i = 0; i < taps.size(); ++i) taps[i] = 127 - static_cast<int64_t>(i % 7);
+    return b.AddConstant(MakeTensor(DType::kInt32, shape, taps));
+  }
+  /// The low bits, which a comparison with a tolerance would miss in the whole sum.
+  std::string Lowered(Value* sums) {
+    return Rewritten(CpuLoweringPasses({}), {b.Apply(BinaryFn::kMod, sums, 16)});
+  }
+};
+
+TEST_F(IntegerProductsTest, ALongProductIsCutIntoExactParts) {
+  Value* centred = b.Apply(BinaryFn::kSub, Levels({Symbol(3), 2000}), 1);
+  EXPECT_THAT(Lowered(b.Add(MatMul{}, {centred, Taps({2000, 5})})), HasSubstr("PackedMatMul"));
+}
+
+TEST_F(IntegerProductsTest, AConvolutionAvoidsWinograd) {
+  const Conv conv{.window = {.pads = {1, 1, 1, 1}}};
+  Value* y = b.Add(conv, {Levels({1, 96, 16, 16}), Taps({32, 96, 3, 3}), Taps({32})});
+  EXPECT_THAT(Lowered(y), HasSubstr("PackedConv"));
+}
+
+TEST_F(IntegerProductsTest, UnboundedIntegersStayIntegers) {
+  Lowered(b.Add(MatMul{}, {Input({2, 3}, DType::kInt32), Taps({3, 2})}));
+  EXPECT_EQ(Refusal("integer-matmul"), "its sums are not known to be exact in f32");
+}
+
+}  // namespace
+}  // namespace kiln

@@ -33,6 +33,7 @@ endif()
 
 if(KILN_BUILD_TESTS)
   enable_testing()
+  add_subdirectory(examples/classify_c)
   file(GLOB test_lists CONFIGURE_DEPENDS tests/*/CMakeLists.txt bench/*/CMakeLists.txt)
   foreach(test_list ${test_lists})
     cmake_path(GET test_list PARENT_PATH folder)

@@ -7,7 +7,7 @@
 #include "compiler/option_values.h"
 #include "compiler/signature.h"
 #include "frontends/ge/graph_form.h"
-#include "ir/resolve.h"
+#include "ir/shared_lengths.h"
 
 namespace kiln {
 namespace {
@@ -29,8 +29,11 @@ void CheckAippEdges(const AippBlock& block, const Value& input) {
 /// Resolves a source graph once, with its gears open or for one of them.
 class BoundaryResolver {
  public:
-  BoundaryResolver(const Graph& source, const BuildOptions& options, const Ints* gear)
-      : source_(source), options_(options), given_(InputsFor(source, options, gear, *graph_)) {
+  BoundaryResolver(const Graph& source, const Types& declared, const BuildOptions& options,
+                   const Ints* gear)
+      : source_(source),
+        options_(options),
+        given_(InputsFor(source, declared, options, gear, *graph_)) {
     graph_->name = options.graph_name.empty() ? source.name : options.graph_name;
     graph_->metadata = source.metadata;
   }
@@ -179,6 +182,20 @@ class BoundaryResolver {
   Interface interface_;
 };
 
+/// The types of the source's inputs. Finding their ties takes trial resolutions, which are spared
+/// if the options leave no length open.
+Types DeclaredTypes(const Registry& registry, const Graph& source, const BuildOptions& options,
+                    const std::vector<GraphOutput>& outputs) {
+  const Signature signature{Signature::Of(source).inputs, outputs};
+  const auto is_settled = [&](const InputShape& shape) {
+    return options.gear_kind != GearKind::kNone ||
+           std::ranges::all_of(shape.lengths, &LengthRange::is_fixed);
+  };
+  const auto settled = std::ranges::count_if(options.input_shapes, is_settled);
+  if (settled == std::ssize(signature.inputs)) return signature.inputs;
+  return InputsWithProvenTies(registry, source, signature);
+}
+
 /// Those of `input_shape`, in its order, and then those that AIPP added.
 std::vector<int32_t> GearedInputs(const Graph& geared, size_t own_inputs,
                                   const BuildOptions& options) {
@@ -210,8 +227,9 @@ ResolvedModel ResolveModel(const Registry& registry, const Graph& source,
                            const BuildOptions& options, std::span<const AippBlock> aipp) {
   const std::vector<GraphOutput> outputs = OutputsFor(source, options);
   RequireSupported(registry, source, outputs);
+  const Types declared = DeclaredTypes(registry, source, options, outputs);
   const auto resolve = [&](const Ints* gear) {
-    return BoundaryResolver(source, options, gear).Run(registry, aipp, outputs);
+    return BoundaryResolver(source, declared, options, gear).Run(registry, aipp, outputs);
   };
   ResolvedModel model = resolve(nullptr);
 

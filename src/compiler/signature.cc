@@ -1,6 +1,7 @@
 #include "compiler/signature.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "compiler/option_values.h"
 #include "frontends/ge/descriptors.h"
@@ -20,9 +21,10 @@ class InputShaper {
   InputShaper(const BuildOptions& options, const Ints* gear, Graph& target)
       : options_(options), gear_(gear), target_(target) {}
 
-  SourceInputs Run(const Graph& source) {
-    for (const Value* input : source.inputs()) {
-      Type type = input->type;
+  SourceInputs Run(const Graph& source, const Types& declared) {
+    for (size_t i = 0; i < declared.size(); ++i) {
+      const Value* input = source.inputs()[i];
+      Type type = declared[i];
       for (Dim& dim : type.dims) dim = Adopt(dim, type.is_tensor());
       result_.inputs.push_back({input->name.empty() ? input->producer().name : input->name,
                                 std::move(type), FormatOf(*input, options_)});
@@ -64,10 +66,19 @@ class InputShaper {
         dim = GearLength(next_column_++, dim.symbol_name());
         input.is_geared = true;
       } else {
-        dim = target_.NewSymbol(dim.symbol_name());
-        if (!length.is_any()) result_.ranges[dim.symbol().value()] = length;
+        dim = OpenLength(dim, length);
       }
     }
+  }
+
+  /// Tied axes stay tied if they get the same range.
+  Dim OpenLength(const Dim& declared, const LengthRange& range) {
+    Dim open = declared.symbol() ? declared : target_.NewSymbol();
+    if (range.is_any()) return open;
+    const std::tuple key(open.symbol().value(), range.least, range.most);
+    if (!limited_.contains(key)) limited_[key] = target_.NewSymbol(open.symbol_name());
+    result_.ranges[limited_[key].symbol().value()] = range;
+    return limited_[key];
   }
 
   /// Lengths that are equal in every gear share a symbol, so that rules can rely on that.
@@ -84,6 +95,7 @@ class InputShaper {
   Graph& target_;
   SourceInputs result_;
   std::map<SymbolId, Dim> adopted_;
+  std::map<std::tuple<SymbolId, int64_t, int64_t>, Dim> limited_;
   std::map<Ints, Dim> geared_;
   size_t next_column_ = 0;
 };
@@ -139,9 +151,9 @@ size_t SourceInputs::IndexOf(std::string_view name) const {
   Fail("the model has no input {}; its inputs are: {}", Quoted(name), Join(names));
 }
 
-SourceInputs InputsFor(const Graph& source, const BuildOptions& options, const Ints* gear,
-                       Graph& target) {
-  return InputShaper(options, gear, target).Run(source);
+SourceInputs InputsFor(const Graph& source, const Types& declared, const BuildOptions& options,
+                       const Ints* gear, Graph& target) {
+  return InputShaper(options, gear, target).Run(source, declared);
 }
 
 std::vector<GraphOutput> OutputsFor(const Graph& source, const BuildOptions& options) {

@@ -29,9 +29,10 @@ struct SourceInputs {
   size_t IndexOf(std::string_view name) const;
 };
 
-/// Draws symbols from `target`. With a `gear`, the lengths that it fills in are constants.
-SourceInputs InputsFor(const Graph& source, const BuildOptions& options, const Ints* gear,
-                       Graph& target);
+/// `declared` has a type for each input of `source`. Draws symbols from `target`. With a `gear`,
+/// the lengths that it fills in are constants.
+SourceInputs InputsFor(const Graph& source, const Types& declared, const BuildOptions& options,
+                       const Ints* gear, Graph& target);
 
 std::vector<GraphOutput> OutputsFor(const Graph& source, const BuildOptions& options);
 

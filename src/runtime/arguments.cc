@@ -124,13 +124,12 @@ void ArgumentCheck::CheckTies(std::span<const Datum> inputs) const {
     const Tensor& found = inputs[b.input].tensor();
     if (found.shape()[b.axis] == expected) continue;
     const PortInfo& info = InfoOf(b.input);
-    Ints lengths;
-    for (const AxisInfo& axis : info.axes) lengths.push_back(axis.size);
+    std::vector<std::string> lengths;
+    for (const AxisInfo& axis : info.axes) lengths.push_back(std::to_string(axis.size));
+    lengths[b.axis] = "0~1000000";
     Fail(
         "input {}: wrong shape: the model calls its axis {} {}, which is {} in input {}, but found "
-        "{}\n  if these lengths may differ, build with --input_shape={}: each -1 is a length of "
-        "its "
-        "own",
+        "{}\n  if they may differ, build with a range that this axis alone has: --input_shape={}",
         Quoted(info.name), b.axis, Quoted(info.axes[b.axis].name), expected,
         Quoted(InfoOf(a.input).name), found, Quoted(info.name + ":" + Join(lengths, ",")));
   }

@@ -1,0 +1,10 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+add_library(ascendcl SHARED ${sources})
+add_library(kiln::ascendcl ALIAS ascendcl)
+target_link_libraries(ascendcl PRIVATE kiln_runtime nlohmann_json::nlohmann_json)
+target_include_directories(ascendcl INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                              $<INSTALL_INTERFACE:include>)
+# Only the C calls leave the library, so it can share a process with any other part of GraphKiln.
+target_link_options(ascendcl PRIVATE
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:--no-undefined)
+set_target_properties(ascendcl PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <vector>
+
+#include "acl/acl_mdl.h"
+#include "api/acl/handles.h"
+#include "kiln/tensor.h"
+
+// What a program passes to a run: buffers, descriptions of tensors, and lists of them.
+namespace kiln::acl {
+
+struct DataBuffer {
+  using Handle = aclDataBuffer*;
+  static constexpr std::string_view kKind = "the data buffer";
+  static constexpr aclError kStaleCode = ACL_ERROR_INVALID_PARAM;
+
+  void* data = nullptr;
+  size_t size = 0;
+};
+
+struct TensorDesc {
+  using Handle = aclTensorDesc*;
+  static constexpr std::string_view kKind = "the tensor description";
+  static constexpr aclError kStaleCode = ACL_ERROR_INVALID_PARAM;
+
+  aclDataType type = ACL_DT_UNDEFINED;
+  aclFormat format = ACL_FORMAT_ND;
+  Shape shape;
+};
+
+class Dataset {
+ public:
+  using Handle = aclmdlDataset*;
+  static constexpr std::string_view kKind = "the dataset";
+  static constexpr aclError kStaleCode = ACL_ERROR_INVALID_PARAM;
+
+  struct Entry {
+    aclDataBuffer* buffer;
+    /// The dataset's own. May be null.
+    aclTensorDesc* desc = nullptr;
+  };
+
+  ~Dataset();
+
+  void Add(aclDataBuffer* buffer);
+  size_t size() const;
+  Entry at(size_t index) const;
+  void Describe(size_t index, const TensorDesc& desc);
+
+ private:
+  /// A stream describes outputs while the program's own threads may be reading the list.
+  mutable std::mutex mutex_;
+  std::vector<Entry> entries_;
+};
+
+/// `ACL_DT_UNDEFINED` for a type that AscendCL lacks.
+aclDataType ToAclType(DType dtype);
+
+}  // namespace kiln::acl

@@ -1,0 +1,114 @@
+#include "api/acl/memory.h"
+
+#include <sys/sysinfo.h>
+
+#include <cstring>
+
+#include "api/acl/stream.h"
+#include "base/memory.h"
+
+namespace kiln::acl {
+namespace {
+
+/// What the program has allocated, so that freeing anything else is an error and not a crash.
+struct Allocations {
+  std::mutex mutex;
+  std::unordered_map<void*, std::shared_ptr<std::byte>> blocks;
+
+  static Allocations& Instance() {
+    static Allocations& allocations = *new Allocations;  // Statics may free memory last of all.
+    return allocations;
+  }
+};
+
+void CheckWrite(const void* to, size_t room, size_t count) {
+  if (count > 0) NotNull(to, "the destination");
+  if (count > room) {
+    Refuse(ACL_ERROR_INVALID_PARAM, "{} bytes do not fit in a destination of {}", count, room);
+  }
+}
+
+auto CheckedCopy(void* to, size_t room, const void* from, size_t count, aclrtMemcpyKind kind) {
+  CheckWrite(to, room, count);
+  if (count > 0) NotNull(from, "the source");
+  if (static_cast<unsigned>(kind) > ACL_MEMCPY_DEVICE_TO_DEVICE) {
+    Refuse(ACL_ERROR_INVALID_PARAM, "there is no kind of copy {}", static_cast<int>(kind));
+  }
+  return [=] {
+    if (count > 0) std::memmove(to, from, count);
+  };
+}
+
+auto CheckedFill(void* to, size_t room, int32_t value, size_t count) {
+  CheckWrite(to, room, count);
+  return [=] {
+    if (count > 0) std::memset(to, value, count);
+  };
+}
+
+}  // namespace
+
+void* AllocateForProgram(size_t bytes) {
+  if (bytes == 0) Refuse(ACL_ERROR_INVALID_PARAM, "cannot allocate 0 bytes");
+  if (bytes > PTRDIFF_MAX)
+    Refuse(ACL_ERROR_RT_MEMORY_ALLOCATION, "cannot allocate {} bytes", bytes);
+  const auto block = WithCode(ACL_ERROR_RT_MEMORY_ALLOCATION, [&] { return AllocateBytes(bytes); });
+  Allocations& allocations = Allocations::Instance();
+  const std::scoped_lock lock(allocations.mutex);
+  allocations.blocks.emplace(block.get(), block);
+  return block.get();
+}
+
+extern "C" {
+
+aclError aclrtMallocHost(void** pointer, size_t size) {
+  return Guard([&] {
+    NotNull(pointer, "the result");
+    *pointer = AllocateForProgram(size);
+  });
+}
+
+aclError aclrtMalloc(void** pointer, size_t size, aclrtMemMallocPolicy /*policy*/) {
+  return aclrtMallocHost(pointer, size);
+}
+
+aclError aclrtFreeHost(void* pointer) {
+  return Guard([&] {
+    Allocations& allocations = Allocations::Instance();
+    const std::scoped_lock lock(allocations.mutex);
+    if (allocations.blocks.erase(NotNull(pointer, "the memory")) == 0) {
+      Refuse(ACL_ERROR_INVALID_PARAM, "that memory is not from aclrtMalloc, or has been freed");
+    }
+  });
+}
+
+aclError aclrtFree(void* pointer) { return aclrtFreeHost(pointer); }
+
+aclError aclrtMemcpy(void* to, size_t room, const void* from, size_t count, aclrtMemcpyKind kind) {
+  return Guard([&] { CheckedCopy(to, room, from, count, kind)(); });
+}
+
+aclError aclrtMemcpyAsync(void* to, size_t room, const void* from, size_t count,
+                          aclrtMemcpyKind kind, aclrtStream stream) {
+  return Guard([&] { FindStream(stream)->Enqueue(CheckedCopy(to, room, from, count, kind)); });
+}
+
+aclError aclrtMemset(void* to, size_t room, int32_t value, size_t count) {
+  return Guard([&] { CheckedFill(to, room, value, count)(); });
+}
+
+aclError aclrtMemsetAsync(void* to, size_t room, int32_t value, size_t count, aclrtStream stream) {
+  return Guard([&] { FindStream(stream)->Enqueue(CheckedFill(to, room, value, count)); });
+}
+
+aclError aclrtGetMemInfo(aclrtMemAttr /*kind*/, size_t* free_bytes, size_t* total_bytes) {
+  return Guard([&] {
+    struct sysinfo info = {};
+    if (sysinfo(&info) != 0) Refuse(ACL_ERROR_RT_FAILURE, "the system does not tell its memory");
+    *NotNull(free_bytes, "the free size") = size_t{info.freeram} * info.mem_unit;
+    *NotNull(total_bytes, "the total size") = size_t{info.totalram} * info.mem_unit;
+  });
+}
+
+}  // extern "C"
+}  // namespace kiln::acl

@@ -1,0 +1,1 @@
+kiln_test(compiler kiln_compiler)

@@ -180,6 +180,47 @@ void MultiplyRows(const Product& p, const Passes& passes, int64_t row, int64_t r
   }
 }
 
+/// The dot product of one pass of a row with `weights`, as a vector of partial sums.
+HWY_INLINE Floats DotRow(const Product& p, const Pass& pass, int64_t row, const float* weights) {
+  const GatheredRows& rows = p.gathered;
+  Floats sums = Zeros();
+  for (int64_t i = 0; i < pass.pieces; ++i, weights += pass.depth) {
+    const float* a = rows.table ? rows.table[row * rows.pieces + pass.first_piece + i] : p.a;
+    if (rows.table && a == rows.zeros) continue;
+    a += (rows.table ? rows.offset : row * p.a_stride) + pass.begin;
+    ForEachVector(pass.depth, [&](int64_t k, auto part) KILN_INLINE_LAMBDA {
+      sums = hn::MulAdd(part.Load(a + k), part.Load(weights + k), sums);
+    });
+  }
+  return sums;
+}
+
+/// A column that is alone in its panel, as in a score or a mask, would use one lane of a tile.
+/// Its vectors run along the sum instead.
+void MultiplyLoneColumn(const Product& p, const Passes& passes, int64_t column) {
+  constexpr int64_t kRows = 256;
+  const Epilogue& epilogue = p.epilogue;
+  for (int64_t first = 0; first < p.rows; first += kRows) {
+    const int64_t rows = std::min(kRows, p.rows - first);
+    const auto at = [&](int64_t r) { return (first + r) * p.c_stride + column; };
+    float sums[kRows];
+    std::fill_n(sums, rows, epilogue.bias ? epilogue.bias[column] : 0.0f);
+    for (Pass pass = passes.First(); pass.pieces > 0; pass = passes.After(pass)) {
+      float weights[kPassDepth];
+      const float* b = p.b.From(pass.first_piece * p.depth + pass.begin, column).data;
+      for (int64_t k = 0; k < pass.pieces * pass.depth; ++k) weights[k] = b[k * kPanelWidth];
+      for (int64_t r = 0; r < rows; ++r) sums[r] += SumLanes(DotRow(p, pass, first + r, weights));
+    }
+    const auto add_residual = [&] {
+      for (int64_t r = 0; r < rows; ++r) sums[r] += epilogue.residual[at(r)];
+    };
+    if (epilogue.residual && !epilogue.residual_last) add_residual();
+    ActivateRows(epilogue.activation, sums, sums, 1, rows, 0);
+    if (epilogue.residual && epilogue.residual_last) add_residual();
+    for (int64_t r = 0; r < rows; ++r) p.c[at(r)] = sums[r];
+  }
+}
+
 /// How many rows to multiply at a time.
 int64_t BlockRows(const Product& p, const Pass& pass) {
   // Three quarters of L2 hold two strips of B, the rows' part of A, and the lines of C around the
@@ -191,9 +232,11 @@ int64_t BlockRows(const Product& p, const Pass& pass) {
 
 }  // namespace
 
-void MultiplyProduct(const Product& p) {
-  if (p.rows == 0 || p.columns == 0) return;
+void MultiplyProduct(const Product& product) {
+  Product p = product;
   const Passes passes(p.gathered.pieces, p.depth, kPassDepth);
+  if (p.columns % kPanelWidth == 1) MultiplyLoneColumn(product, passes, --p.columns);
+  if (p.rows == 0 || p.columns == 0) return;
   const int64_t blocks = CeilDiv(p.rows, BlockRows(p, passes.First()));
   const int64_t block_rows = RoundUp(CeilDiv(p.rows, blocks), kTileRows);
   for (int64_t row = 0; row < p.rows; row += block_rows) {

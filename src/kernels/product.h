@@ -31,7 +31,7 @@ struct Product {
 };
 
 /// Computes the product on this thread, in blocks that suit the caches. Each sum is taken in an
-/// order that depends on the depth alone, so a product may be cut up by rows and columns at will.
+/// order that depends on the depth alone, so a product may be cut up by rows and panels at will.
 void Multiply(const Product& product);
 
 /// The shape of the register tile. Parts of a product should be whole multiples of it.

@@ -56,6 +56,8 @@ TEST_P(GemmTest, EveryTileShapeAndTail) {
 TEST_P(GemmTest, LargeEnoughForPassesBlocksAndThreads) {
   CheckGemm(7, 83, 2501, 1, OneThread(), Pool());
   CheckGemm(1, 1001, 1700, 5, OneThread(), Pool());
+  CheckGemm(300, 1, 2100, 11, OneThread(), Pool());
+  CheckGemm(40, 65, 300, 13, OneThread(), Pool());
   CheckGemm(500, 37, 70, 13, OneThread(), Pool());
   CheckGemm(203, 150, 1100, 29, OneThread(), Pool());
 }

@@ -1,9 +1,10 @@
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/inputs.h"
 #include "cli/json.h"
 #include "cli/model_flags.h"
 #include "cli/printing.h"
-#include "runtime/inspection.h"
+#include "cli/report.h"
 
 namespace kiln::cli {
 namespace {
@@ -23,14 +24,6 @@ Json PortsToJson(const std::vector<PortInfo>& ports) {
     if (port.is_optional) list.back()["optional"] = true;
   }
   return list;
-}
-
-std::vector<std::string> ResultTypes(const Program& program, const Step& step) {
-  std::vector<std::string> types;
-  for (const SlotId slot : step.outputs) {
-    if (slot != kNoSlot) types.push_back(ToString(program.slots[slot].info));
-  }
-  return types;
 }
 
 Json StepsToJson(const Plan& plan, const Program& program) {
@@ -99,23 +92,46 @@ class InspectCommand final : public Command {
   void Declare(Flags& flags) override {
     flags.Positional("MODEL", path_, kModelHelp);
     flags.Switch("--json", json_, "Print it all as JSON");
-    DeclareBuildOptions(flags, options_);
+    flags.Text("--html", "FILE", html_path_,
+               "Write a page with the graph and the memory plan instead");
+    flags.Switch("--measure", measure_, "For that page: run the model, and time each step");
+    input_flags_.Declare(flags.Group("Inputs for --measure"));
+    model_flags_.Declare(flags);
   }
 
   bool Run() override {
-    const Model model = OpenModel(path_, options_);
+    model_flags_.ChooseKernels();
+    if (measure_ && html_path_.empty())
+      Fail("--measure needs --html; or see `kiln bench --profile`");
+    Report report = IsCompiled(path_)
+                        ? Report{model_flags_.OpenModel(path_)}
+                        : CompileForReport(LoadSource(path_), ParseOptions(model_flags_.options()));
+    if (!html_path_.empty()) WritePage(report);
     if (json_) {
-      PrintJson(ModelToJson(model));
-    } else {
-      PrintModel(model);
+      PrintJson(ModelToJson(report.model));
+    } else if (html_path_.empty()) {
+      PrintModel(report.model);
     }
     return true;
   }
 
  private:
+  void WritePage(Report& report) const {
+    if (measure_) {
+      const Inputs inputs = GatherInputs(report.model, input_flags_, true);
+      report.Measure(model_flags_.OpenSession(report.model), inputs.values);
+    } else {
+      report.memory = FixedMemoryUse(report.model, model_flags_.threads());
+    }
+    WriteHtml(html_path_, report);
+  }
+
   std::string path_;
+  std::string html_path_;
   bool json_ = false;
-  BuildOptionMap options_;
+  bool measure_ = false;
+  InputFlags input_flags_;
+  ModelFlags model_flags_;
 };
 
 }  // namespace

@@ -29,6 +29,7 @@ constexpr CommandEntry kCommands[] = {
     {"check", "Compare a model's outputs with stored ones", MakeCheckCommand},
     {"bench", "Time a model, as a whole or step by step", MakeBenchCommand},
     {"inspect", "Show what a model takes, gives and does", MakeInspectCommand},
+    {"compare", "Compare a build with the reference engine, step by step", MakeCompareCommand},
 };
 
 /// Breaks each flag's help between words, so that its lines fit 100 columns.

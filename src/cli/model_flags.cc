@@ -21,12 +21,14 @@ void DeclareBuildOptions(Flags flags, BuildOptionMap& to, bool listed) {
   }
 }
 
-Model OpenModel(const std::string& path, const BuildOptionMap& options, int threads) {
-  if (!LooksLikeOm(MappedFile::Open(path)->bytes())) return Compile(path, options);
-  for (const auto& [name, value] : options) {
+bool IsCompiled(const std::string& path) { return LooksLikeOm(MappedFile::Open(path)->bytes()); }
+
+Model ModelFlags::OpenModel(const std::string& path) const {
+  if (!IsCompiled(path)) return Compile(path, options_);
+  for (const auto& [name, value] : options_) {
     if (!value.empty()) Fail("{}: it is compiled already, so --{} cannot apply", path, name);
   }
-  return Model::Load(path, {.threads = threads});
+  return Model::Load(path, {.threads = threads_});
 }
 
 void ModelFlags::Declare(Flags flags) {

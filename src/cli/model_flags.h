@@ -14,8 +14,7 @@ inline constexpr const char* kModelHelp =
 /// One flag for each entry of the table of build options. Only `listed` ones show in the help.
 void DeclareBuildOptions(Flags flags, BuildOptionMap& to, bool listed = false);
 
-/// Loads an .om file, or compiles a source model. `threads` is for checksums.
-Model OpenModel(const std::string& path, const BuildOptionMap& options, int threads = 0);
+bool IsCompiled(const std::string& path);
 
 /// What the commands that run a model have in common.
 class ModelFlags {
@@ -24,11 +23,11 @@ class ModelFlags {
 
   /// Applies --isa, which holds for the whole process. Call it before anything else.
   void ChooseKernels() const;
-  Model OpenModel(const std::string& path) const {
-    return cli::OpenModel(path, options_, threads_);
-  }
+  /// Loads an .om file, or compiles a source model.
+  Model OpenModel(const std::string& path) const;
   Session OpenSession(const Model& model) const { return Session(model, {.threads = threads_}); }
   int threads() const;
+  const BuildOptionMap& options() const { return options_; }
 
  private:
   BuildOptionMap options_;

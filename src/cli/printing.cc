@@ -37,6 +37,14 @@ std::string Title(const Step& step) {
   return fmt::format("{} + {} more + {}", origins.front(), origins.size() - 2, origins.back());
 }
 
+std::vector<std::string> ResultTypes(const Program& program, const Step& step) {
+  std::vector<std::string> types;
+  for (const SlotId slot : step.outputs) {
+    types.push_back(ToString(program.slots[slot].info));
+  }
+  return types;
+}
+
 void PrintField(std::string_view label, std::string_view text) {
   fmt::print("{:14}{}\n", label, text);
 }

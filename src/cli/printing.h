@@ -17,6 +17,7 @@ std::string DescribeDatum(const Datum& datum);
 std::string DescribeElement(const Tensor& tensor, int64_t index);
 /// The step under the user's names, as in "conv1 + bn1 + relu".
 std::string Title(const Step& step);
+std::vector<std::string> ResultTypes(const Program& program, const Step& step);
 
 /// One line of a summary.
 void PrintField(std::string_view label, std::string_view text);

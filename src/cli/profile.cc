@@ -41,6 +41,11 @@ void StepProfile::Add(const Profile& run) {
   }
 }
 
+const StepProfile::Row* StepProfile::Find(const Step& step) const {
+  const auto place = row_of_.find(&step);
+  return place == row_of_.end() ? nullptr : &rows_[place->second];
+}
+
 void StepProfile::Print() const {
   double total_ms = 0;
   for (const Row& row : rows_) total_ms += row.ms();

@@ -11,12 +11,6 @@ namespace kiln::cli {
 /// The time of each step over several profiled runs. A step in a loop counts with all its trips.
 class StepProfile {
  public:
-  void Add(const Profile& run);
-
-  void Print() const;
-  Json ToJson() const;
-
- private:
   struct Row {
     const Step* step;
     std::string_view kernel;
@@ -26,6 +20,14 @@ class StepProfile {
     double ms() const;
   };
 
+  void Add(const Profile& run);
+
+  /// Null for a step that never ran.
+  const Row* Find(const Step& step) const;
+  void Print() const;
+  Json ToJson() const;
+
+ private:
   void PrintKernelTotals(double total_ms) const;
 
   std::vector<Row> rows_;

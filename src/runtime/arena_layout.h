@@ -13,6 +13,7 @@ struct Lifetime {
 };
 
 struct ArenaLayout {
+  std::vector<Lifetime> blocks;
   /// One for each block, aligned to `kAlignment`.
   std::vector<size_t> offsets;
   size_t bytes = 0;

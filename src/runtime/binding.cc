@@ -47,8 +47,7 @@ class Binder {
       const auto& [tensor, id] = Find(slot);
       binding_.outputs.push_back({tensor.dtype(), tensor.shape(), memory_.AddressOf(id)});
     }
-    binding_.arena_bytes = memory_.arena_bytes();
-    binding_.peak_live_bytes = memory_.peak_live_bytes();
+    binding_.arena = memory_.layout();
     return std::move(binding_);
   }
 

@@ -30,8 +30,7 @@ struct Binding {
   std::vector<Output> outputs;
   /// The results of the shape arithmetic, which addresses point into.
   std::vector<Tensor> held;
-  size_t arena_bytes = 0;
-  size_t peak_live_bytes = 0;
+  ArenaLayout arena;
 };
 
 struct BindTarget {

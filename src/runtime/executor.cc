@@ -103,10 +103,10 @@ std::shared_ptr<const Binding> Executor::FindBinding(size_t program, size_t stag
 void Executor::RunSegment(size_t program, size_t stage) {
   const Stage& segment = shared_.model.impl().schedules[program].stages[stage];
   const auto binding = FindBinding(program, stage);
-  if (arena_ == nullptr || binding->arena_bytes > arena_bytes_) {
+  if (arena_ == nullptr || binding->arena.bytes > arena_bytes_) {
     // A cache that grows each step would otherwise fault in a new arena each step. Pages that are
     // never touched cost nothing.
-    const size_t bytes = std::max(binding->arena_bytes, arena_bytes_ + arena_bytes_ / 2);
+    const size_t bytes = std::max(binding->arena.bytes, arena_bytes_ + arena_bytes_ / 2);
     arena_.reset();
     arena_ = AllocatePages(bytes);
     arena_bytes_ = bytes;
@@ -135,8 +135,8 @@ void Executor::RunSegment(size_t program, size_t stage) {
     if (made != output.data() && output.elements() > 0)
       std::memcpy(output.data(), made, output.bytes());
   }
-  if (profile != nullptr && binding->arena_bytes >= profile->memory.arena_bytes) {
-    profile->memory = {binding->arena_bytes, binding->peak_live_bytes};
+  if (profile != nullptr && binding->arena.bytes >= profile->memory.arena_bytes) {
+    profile->memory = {binding->arena.bytes, binding->arena.peak_live_bytes, binding->arena};
   }
 }
 

@@ -27,7 +27,7 @@ std::optional<MemoryUse> FixedMemoryUse(const Model& model, int threads) {
   }
   const Binding binding =
       Bind(PlanOf(model), main, schedule, segment, inputs, {Engine::kCpu, threads});
-  return MemoryUse{binding.arena_bytes, binding.peak_live_bytes};
+  return MemoryUse{binding.arena.bytes, binding.arena.peak_live_bytes, binding.arena};
 }
 
 }  // namespace kiln

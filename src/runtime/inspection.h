@@ -8,6 +8,7 @@
 #include "engines/engine.h"
 #include "kiln/runtime.h"
 #include "model/plan.h"
+#include "runtime/arena_layout.h"
 
 // Looking inside models and runs, for our own tools and tests.
 namespace kiln {
@@ -19,6 +20,7 @@ Session MakeSession(Model model, const SessionOptions& options, Engine engine);
 struct MemoryUse {
   size_t arena_bytes = 0;
   size_t peak_live_bytes = 0;
+  ArenaLayout layout;
 };
 
 /// Unset if it depends on the shapes or the data of a run.

@@ -112,6 +112,7 @@ void MemoryPlan::Finish(bool reuse) {
   }
   layout_ = LayOutArena(lives);
   for (size_t i = 0; i < movable.size(); ++i) movable[i]->address->offset = layout_.offsets[i];
+  layout_.blocks = std::move(lives);
 }
 
 Address MemoryPlan::AddressOf(TensorId tensor) const {

@@ -44,8 +44,7 @@ class MemoryPlan {
 
   Address AddressOf(TensorId tensor) const;
   Address ScratchOf(size_t step) const { return AddressOf(steps_[step].scratch); }
-  size_t arena_bytes() const { return layout_.bytes; }
-  size_t peak_live_bytes() const { return layout_.peak_live_bytes; }
+  const ArenaLayout& layout() const { return layout_; }
 
  private:
   /// A tensor owns a block of memory, or lies inside the tensor `home`.

@@ -3,7 +3,7 @@ import re
 import pytest
 from models import DIGITS
 
-COMMANDS = ["build", "run", "check", "bench", "inspect"]
+COMMANDS = ["build", "run", "check", "bench", "inspect", "compare"]
 
 
 def test_version(kiln):

@@ -1,0 +1,164 @@
+#include "cli/drawing.h"
+
+#include <algorithm>
+#include <cstdio>
+#include <map>
+#include <memory>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "cli/printing.h"
+#include "ops/shape.h"
+
+namespace kiln::cli {
+namespace {
+
+/// An edge over more steps becomes a link, since `dot` pays for each rank that an edge crosses.
+constexpr size_t kLongestEdge = 40;
+constexpr size_t kLongestLabel = 44;
+
+std::string Label(std::string_view text) {
+  if (text.size() <= kLongestLabel) return Escaped(text);
+  text.remove_prefix(text.size() - kLongestLabel);
+  while (!text.empty() && (text[0] & 0xC0) == 0x80) text.remove_prefix(1);  // Part of a character.
+  return "…" + Escaped(text);
+}
+
+/// Writes a program in the DOT language. Weights and shape arithmetic are left out.
+class DotWriter {
+ public:
+  DotWriter(const Plan& plan, size_t program)
+      : index_(program), program_(plan.programs[program]), plan_(plan) {}
+
+  std::string Write(const std::function<std::string(const Step&)>& colour_of) {
+    text_ =
+        "digraph { bgcolor=transparent ranksep=0.22 nodesep=0.2 nslimit=2 nslimit1=2 mclimit=0.3\n"
+        "node [shape=box style=\"rounded,filled\" fillcolor=white color=\"#999999\" fontsize=10 "
+        "fontname=\"sans-serif\" height=0.2] edge [color=\"#777777\" arrowsize=0.6]\n";
+    for (const SlotId slot : program_.inputs) {
+      const PortInfo& info = program_.slots[slot].info;
+      makers_[slot] = {AddPort(info.name, info), 0, Label(info.name), "#top"};
+    }
+    for (size_t i = 0; i < program_.steps.size(); ++i) {
+      if (!program_.steps[i].operation.As<ShapeFormula>()) AddStep(i, colour_of(program_.steps[i]));
+    }
+    for (size_t i = 0; i < program_.outputs.size(); ++i) {
+      const PortInfo& info = program_.slots[program_.outputs[i]].info;
+      const size_t node = AddPort(index_ == 0 ? plan_.output_names[i] : info.name, info);
+      if (const auto maker = makers_.find(program_.outputs[i]); maker != makers_.end()) {
+        text_ += fmt::format("{} -> {}\n", maker->second.node, node);
+      }
+    }
+    return text_ + "}\n";
+  }
+
+ private:
+  struct Maker {
+    size_t node;
+    size_t step;
+    std::string label;
+    std::string link;
+  };
+
+  size_t AddNode(const std::string& label, const std::string& attributes) {
+    text_ += fmt::format("{} [label=\"{}\" {}]\n", nodes_, label, attributes);
+    return nodes_++;
+  }
+
+  size_t AddPort(std::string_view name, const PortInfo& info) {
+    return AddNode(Label(name) + "\\n" + Label(ToString(info)), "fillcolor=\"#dce8f5\"");
+  }
+
+  void AddStep(size_t index, const std::string& colour) {
+    const Step& step = program_.steps[index];
+    const std::string link = "#" + StepAnchor(index_, index);
+    const std::string title = fmt::format("{}  {}", index, Escaped(step.operation.type()));
+    const size_t node = AddNode(title + "\\n" + Label(Title(step)),
+                                fmt::format(R"(fillcolor="{}" URL="{}")", colour, link));
+    for (const SlotId slot : step.inputs) {
+      if (!makers_.contains(slot)) continue;
+      const Maker& maker = makers_[slot];
+      const size_t from =
+          index - maker.step <= kLongestEdge
+              ? maker.node
+              : AddNode(maker.label, fmt::format(R"(style=dashed URL="{}")", maker.link));
+      text_ += fmt::format("{} -> {}\n", from, node);
+    }
+    for (const SlotId slot : step.outputs) makers_[slot] = {node, index, title, link};
+  }
+
+  size_t index_;
+  const Program& program_;
+  const Plan& plan_;
+  std::map<SlotId, Maker> makers_;
+  size_t nodes_ = 0;
+  std::string text_;
+};
+
+std::optional<std::string> RunDot(const std::string& graph) {
+  const std::unique_ptr<FILE, int (*)(FILE*)> input(std::tmpfile(), &std::fclose);
+  if (!input || std::fputs(graph.c_str(), input.get()) < 0 || std::fflush(input.get()) != 0) {
+    Fail("cannot write a temporary file for Graphviz");
+  }
+  const std::string command = fmt::format("dot -Tsvg /dev/fd/{} 2>/dev/null", fileno(input.get()));
+  FILE* output = popen(command.c_str(), "r");
+  if (output == nullptr) return std::nullopt;
+  std::string svg;
+  for (int byte = 0; (byte = std::fgetc(output)) != EOF;) svg += static_cast<char>(byte);
+  const size_t start = svg.find("<svg");
+  if (pclose(output) != 0 || start == std::string::npos) return std::nullopt;
+  return svg.substr(start);
+}
+
+}  // namespace
+
+std::string Escaped(std::string_view text) {
+  std::string safe;
+  for (const char c : text) {
+    if (static_cast<unsigned char>(c) < ' ') {
+      safe += "�";
+    } else if (c == '\\') {
+      safe += "⧵";  // Graphviz reads its escapes after entities, so no spelling of \ suits both.
+    } else if (std::string_view("&<>\"'").find(c) != std::string_view::npos) {
+      safe += fmt::format("&#{};", static_cast<int>(c));
+    } else {
+      safe += c;
+    }
+  }
+  return safe;
+}
+
+std::string StepAnchor(size_t program, size_t step) {
+  return fmt::format("step-{}-{}", program, step);
+}
+
+std::optional<std::string> DrawGraph(const Plan& plan, size_t program,
+                                     const std::function<std::string(const Step&)>& colour_of) {
+  return RunDot(DotWriter(plan, program).Write(colour_of));
+}
+
+std::string DrawArena(const ArenaLayout& arena) {
+  constexpr double kWidth = 1000;
+  constexpr double kHeight = 200;
+  size_t steps = 1;
+  for (const Lifetime& block : arena.blocks) steps = std::max(steps, block.last + 1);
+  const auto x = [&](size_t step) {
+    return kWidth * static_cast<double>(step) / static_cast<double>(steps);
+  };
+  const auto y = [&](size_t bytes) {
+    return kHeight * static_cast<double>(bytes) / static_cast<double>(arena.bytes);
+  };
+  std::string svg = fmt::format(
+      R"(<svg class="arena" viewBox="0 0 {} {}" preserveAspectRatio="none">)", kWidth, kHeight);
+  for (size_t i = 0; i < arena.blocks.size(); ++i) {
+    const auto& [bytes, first, last] = arena.blocks[i];
+    svg += fmt::format(
+        R"svg(<rect x="{:.2f}" y="{:.2f}" width="{:.2f}" height="{:.2f}" fill="hsl({},55%,65%)">)svg"
+        "<title>{} at offset {}</title></rect>\n",
+        x(first), kHeight - y(arena.offsets[i] + bytes), x(last + 1 - first), y(bytes),
+        i * 47 % 360, FormatBytes(bytes), arena.offsets[i]);
+  }
+  return svg + "</svg>";
+}
+
+}  // namespace kiln::cli

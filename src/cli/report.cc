@@ -1,0 +1,189 @@
+#include "cli/report.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "base/files.h"
+#include "base/text.h"
+#include "cli/drawing.h"
+#include "cli/printing.h"
+
+namespace kiln::cli {
+namespace {
+
+constexpr std::string_view kPageHead = R"(<!doctype html>
+<html lang="en"><meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<style>
+  body { font: 14px/1.4 system-ui, sans-serif; margin: 1.5em; color: #222; background: white }
+  h1 { margin: 0 0 .4em } h2 { margin: 1.2em 0 .3em; font-size: 1.15em }
+  table { border-collapse: collapse }
+  th, td { padding: .2em .6em; text-align: left; vertical-align: top; border-bottom: 1px solid #eee }
+  thead th { position: sticky; top: 0; background: #f3f3f3 }
+  .number { text-align: right; font-variant-numeric: tabular-nums; white-space: nowrap }
+  .names { overflow-wrap: anywhere; min-width: 14em }
+  .note { color: #666 }
+  .declined { color: #8a5a00 }
+  .wrong { color: #b00020; font-weight: bold }
+  tr:target { background: #fff3c4 } tr { scroll-margin-top: 6em }
+  .program { display: grid; grid-template-columns: minmax(0, 1fr) minmax(0, 2fr); gap: 1em }
+  .program > div { max-height: 85vh; overflow: auto; border: 1px solid #ddd }
+  .program table { width: 100% }
+  .program svg { display: block; margin: auto; max-width: 160%; height: auto }
+  .arena { width: 100%; height: 200px; background: #f6f6f6 }
+</style>
+)";
+
+class PageWriter {
+ public:
+  explicit PageWriter(const Report& report) : report_(report), plan_(PlanOf(report.model)) {
+    for (const Remark& remark : report.remarks.value_or(std::set<Remark>())) {
+      remarks_of_[remark.node].push_back(remark);
+    }
+    for (const Program& program : plan_.programs) {
+      for (const Step& step : program.steps) longest_ms_ = std::max(longest_ms_, MsOf(step));
+    }
+  }
+
+  std::string Write() {
+    page_ = kPageHead;
+    Add("<title>{0}</title><h1 id=\"top\">{0}</h1>\n", Escaped(plan_.name));
+    AddSummary();
+    AddMemory();
+    for (size_t program = 0; program < plan_.programs.size(); ++program) AddProgram(program);
+    return page_ + "</html>\n";
+  }
+
+ private:
+  template <typename... Args>
+  void Add(fmt::format_string<Args...> format, Args&&... args) {
+    page_ += fmt::format(format, std::forward<Args>(args)...);
+  }
+
+  double MsOf(const Step& step) const {
+    const StepProfile::Row* row = report_.times.Find(step);
+    return row != nullptr ? row->ms() : 0;
+  }
+
+  bool IsWrong(const Step& step) const {
+    return report_.errors.contains(&step) && report_.errors.at(&step) > report_.tolerance;
+  }
+
+  /// Red for a wrong step. Otherwise from white to orange, by time.
+  std::string ColourOf(const Step& step) const {
+    if (IsWrong(step)) return "#ff9c9c";
+    const double heat = longest_ms_ > 0 ? MsOf(step) / longest_ms_ : 0;
+    return fmt::format("#ff{:02x}{:02x}", std::lround(255 - 70 * heat),
+                       std::lround(255 - 160 * heat));
+  }
+
+  void AddSummary() {
+    const auto add_row = [&](std::string_view kind, std::string_view name, std::string_view text) {
+      Add("<tr><th>{}<td class=names>{}<td>{}\n", kind, Escaped(name), Escaped(text));
+    };
+    Add("<table>");
+    for (const PortInfo& port : report_.model.inputs()) add_row("input", port.name, ToString(port));
+    for (const PortInfo& port : report_.model.outputs())
+      add_row("output", port.name, ToString(port));
+    for (const auto& [name, value] : plan_.options) add_row("option", name, value);
+    Add("</table>\n");
+    if (!report_.remarks) Add("<p class=note>To see the rules at work, give the source model.\n");
+  }
+
+  void AddMemory() {
+    Add("<h2>Memory plan</h2>\n");
+    if (!report_.memory) {
+      Add("<p class=note>It depends on the shapes of a run. Add --measure to see one.\n");
+      return;
+    }
+    Add("<p class=note>An arena of {}, for a peak of {} in live tensors. Time runs to the right, "
+        "and addresses upward.</p>\n{}\n",
+        FormatBytes(report_.memory->arena_bytes), FormatBytes(report_.memory->peak_live_bytes),
+        DrawArena(report_.memory->layout));
+  }
+
+  void AddProgram(size_t index) {
+    const Program& program = plan_.programs[index];
+    const auto graph = DrawGraph(plan_, index, std::bind_front(&PageWriter::ColourOf, this));
+    Add("<h2 id=\"program-{}\">{}: {}</h2>\n", index,
+        index == 0 ? "The model" : fmt::format("Body {}", index),
+        Counted(program.steps.size(), "step"));
+    Add("<div class=program><div>{}</div>\n",
+        graph.value_or("<p class=note>Install Graphviz to see the graph here."));
+    Add("<div><table><thead><tr><th class=number>#<th>Operator and results<th>Made from");
+    if (longest_ms_ > 0) Add("<th>Kernel<th class=number>ms");
+    if (!report_.errors.empty()) Add("<th class=number>Error");
+    Add("<tbody>\n");
+    for (size_t step = 0; step < program.steps.size(); ++step) AddStep(index, step);
+    Add("</table></div></div>\n");
+  }
+
+  void AddStep(size_t program, size_t index) {
+    const Step& step = plan_.programs[program].steps[index];
+    Add("<tr id=\"{}\"><td class=number>{}<td>{}", StepAnchor(program, index), index,
+        Escaped(step.operation.type()));
+    for (const int32_t body : step.programs) Add(" <a href=\"#program-{0}\">body {0}</a>", body);
+    Add("<div class=note>{}</div><td class=names>{}",
+        Escaped(Join(ResultTypes(plan_.programs[program], step))), Escaped(Join(step.origins)));
+    AddRemarks(step);
+    if (longest_ms_ > 0) {
+      const StepProfile::Row* row = report_.times.Find(step);
+      Add("<td>{}<td class=number style=\"background:{}\">{}", row ? row->kernel : "",
+          ColourOf(step), row ? fmt::format("{:.3f}", row->ms()) : "");
+    }
+    if (report_.errors.contains(&step)) {
+      Add("<td class=\"number{}\">{:.0e}", IsWrong(step) ? " wrong" : "", report_.errors.at(&step));
+    }
+    Add("\n");
+  }
+
+  /// A source node may end up in several steps. Its remarks go with the first.
+  void AddRemarks(const Step& step) {
+    std::set<std::string_view> applied;
+    std::set<std::string> declined;
+    for (const std::string& origin : step.origins) {
+      for (const Remark& remark : std::exchange(remarks_of_[origin], {})) {
+        if (remark.reason.empty()) {
+          applied.insert(remark.rule);
+        } else {
+          declined.insert(fmt::format("{} declined: {}", remark.rule, remark.reason));
+        }
+      }
+    }
+    if (!applied.empty()) Add("<div class=note>by {}</div>", Escaped(Join(applied)));
+    for (const std::string& line : declined) Add("<div class=declined>{}</div>", Escaped(line));
+  }
+
+  const Report& report_;
+  const Plan& plan_;
+  std::map<std::string, std::vector<Remark>> remarks_of_;
+  double longest_ms_ = 0;
+  std::string page_;
+};
+
+}  // namespace
+
+void Report::Measure(const Session& session, std::span<const Datum> inputs) {
+  constexpr int kRuns = 5;
+  std::vector<Datum> outputs(model.outputs().size());
+  for (int run = 0; run < kRuns; ++run) {
+    std::ranges::fill(outputs, Datum());
+    const Profile profile = RunProfiled(session, inputs, outputs);
+    times.Add(profile);
+    memory = profile.memory;
+  }
+}
+
+Report CompileForReport(const Source& source, const BuildOptions& options) {
+  const auto file = std::make_shared<MemorySink>();
+  BuildReport build = CompileInto(*file, source, BuiltInOperators(), options);
+  return {Model::FromMemory(file->bytes(), file, {.verify_weights = false}),
+          std::move(build.remarks)};
+}
+
+void WriteHtml(const std::string& path, const Report& report) {
+  WriteFile(path, AsBytes(PageWriter(report).Write()));
+}
+
+}  // namespace kiln::cli

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "cli/profile.h"
+#include "compiler/pipeline.h"
+
+namespace kiln::cli {
+
+/// What is known about a compiled model. All but the model may be missing.
+struct Report {
+  Model model;
+  /// Only a build in this process knows them.
+  std::optional<std::set<Remark>> remarks;
+  std::optional<MemoryUse> memory;
+  StepProfile times;
+  /// Each step's greatest error, relative to its largest result.
+  std::map<const Step*, double> errors;
+  double tolerance = 0;
+
+  /// Fills in `times` and `memory` from a few runs.
+  void Measure(const Session& session, std::span<const Datum> inputs);
+};
+
+Report CompileForReport(const Source& source, const BuildOptions& options);
+
+/// One page that needs no other file and runs no script.
+void WriteHtml(const std::string& path, const Report& report);
+
+}  // namespace kiln::cli

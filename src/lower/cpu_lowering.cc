@@ -6,6 +6,7 @@
 #include "lower/chains.h"
 #include "lower/integer_products.h"
 #include "lower/rules.h"
+#include "lower/volumes.h"
 #include "passes/simplify.h"
 
 namespace kiln {
@@ -14,6 +15,7 @@ Passes CpuLoweringPasses(const LoweringOptions& options) {
   Passes passes;
   const auto simplify = [&] { std::ranges::copy(SimplifyPasses(), std::back_inserter(passes)); };
   passes.push_back(RewritePass("integer-products", lower::IntegerProductRules()));
+  passes.push_back(RewritePass("volumes", lower::VolumeRules()));
   passes.push_back(RewritePass("select-kernels", lower::SelectionRules(options.allow_winograd)));
   // No simplifying in between: it would disguise some transposes as reshapes.
   passes.push_back(lower::LayoutPass());

@@ -1,6 +1,7 @@
 #include "ops/indexing.h"
 
 #include <cmath>
+#include <cstring>
 #include <utility>
 
 #include "ops/define.h"
@@ -20,7 +21,8 @@ class IndexReader {
     if (read_ % kBuffered == 0) {
       LoadRow(indices_, read_, 1, std::min(kBuffered, total_ - read_), buffer_);
     }
-    return NormalizeIndex(buffer_[read_++ % kBuffered], length);
+    const int64_t index = buffer_[read_++ % kBuffered];
+    return index >= 0 && index < length ? index : NormalizeIndex(index, length);
   }
 
  private:
@@ -79,6 +81,17 @@ void CopyElements(const Tensor& from, int64_t first, int64_t count, const Tensor
               to.data<std::byte>() + at * size);
 }
 
+/// Calls `body(copy)`, where `copy(i, j)` sets element j of `to` to element i of `from`.
+template <typename Body>
+void WithElementCopy(const Tensor& from, const Tensor& to, Body body) {
+  const auto copy_of = [source = from.data<std::byte>(), target = to.data<std::byte>()](auto size) {
+    return [=](int64_t i, int64_t j) { std::memcpy(target + j * size, source + i * size, size); };
+  };
+  // A constant size makes the copy a plain move.
+  const size_t size = SizeOf(from.dtype());
+  size == 4 ? body(copy_of(std::integral_constant<size_t, 4>())) : body(copy_of(size));
+}
+
 template <typename Wide>
 Wide ApplyUpdate(ScatterFn fn, Wide old, Wide update) {
   // Unsigned arithmetic wraps, where signed overflow would be undefined.
@@ -122,8 +135,9 @@ Dims GatherElements::Infer(const Operands& in) const {
 void GatherElements::Evaluate(const Evaluation& e) const {
   const Tensor& x = e.input(0);
   const Tensor& y = e.output();
-  ForEachIndexedElement(x.shape(), e.input(1), axis,
-                        [&](int64_t i, int64_t at) { CopyElements(x, at, 1, y, i); });
+  WithElementCopy(x, y, [&](auto copy) {
+    ForEachIndexedElement(x.shape(), e.input(1), axis, [&](int64_t i, int64_t at) { copy(at, i); });
+  });
 }
 
 std::optional<Dims> GatherNd::Infer(const Operands& in) const {
@@ -161,6 +175,10 @@ void ScatterElements::Evaluate(const Evaluation& e) const {
   const Tensor& updates = e.input(2);
   const Tensor& y = e.output();
   CopyElements(e.input(0), 0, y.elements(), y, 0);
+  if (fn == ScatterFn::kReplace) {
+    return WithElementCopy(
+        updates, y, [&](auto copy) { ForEachIndexedElement(y.shape(), e.input(1), axis, copy); });
+  }
   ForEachIndexedElement(y.shape(), e.input(1), axis,
                         [&](int64_t i, int64_t at) { UpdateElements(fn, updates, i, 1, y, at); });
 }

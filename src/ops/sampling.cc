@@ -159,19 +159,19 @@ void PoolEachRegion(const PoolRegions& op, const Evaluation& e) {
   const Shape& shape = e.input(0).shape();
   const auto taps_of = op.fn == RegionFn::kMaxOfPixels ? BinPixels<T> : BinSamples<T>;
   const int64_t bins = op.rows * op.columns;
-  SampleTaps taps;
+  std::vector<SampleTaps> taps(bins);
+  T* y = e.output().data<T>();
   for (int64_t region = 0; region < e.input(1).shape()[0]; ++region) {
     const T* box = e.input(1).data<T>() + 4 * region;
     const int64_t batch = NormalizeIndex(ReadAt<int64_t>(e.input(2), region), shape[0]);
     for (int64_t bin = 0; bin < bins; ++bin) {
       MultiplyTaps(taps_of(op, box[1], box[3], bin / op.columns, op.rows, shape[2]),
                    taps_of(op, box[0], box[2], bin % op.columns, op.columns, shape[3]), shape[3],
-                   taps);
-      for (int64_t channel = 0; channel < shape[1]; ++channel) {
-        const T* plane = e.input(0).data<T>() + (batch * shape[1] + channel) * shape[2] * shape[3];
-        e.output().data<T>()[(region * shape[1] + channel) * bins + bin] =
-            static_cast<T>(PoolTaps(op.fn, plane, taps));
-      }
+                   taps[bin]);
+    }
+    for (int64_t channel = 0; channel < shape[1]; ++channel) {
+      const T* plane = e.input(0).data<T>() + (batch * shape[1] + channel) * shape[2] * shape[3];
+      for (const SampleTaps& bin : taps) *y++ = static_cast<T>(PoolTaps(op.fn, plane, bin));
     }
   }
 }

@@ -71,7 +71,9 @@ struct DetectionBox {
   float Overlap(const DetectionBox& other) const {
     float shared = 1;
     for (int a = 0; a < 2; ++a) {
-      shared *= std::max(0.f, std::min(high[a], other.high[a]) - std::max(low[a], other.low[a]));
+      const float side = std::min(high[a], other.high[a]) - std::max(low[a], other.low[a]);
+      if (side <= 0) return 0;
+      shared *= side;
     }
     return shared > 0 ? shared / (Area() + other.Area() - shared) : 0;
   }

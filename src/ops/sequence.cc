@@ -52,6 +52,10 @@ Ints PartLengths(const Evaluation& e, int64_t total) {
 
 Types MakeSequence::Infer(const Operands& in) const {
   Type item = in.size() > 0 ? in.type(0) : rule::Unranked(dtype)[0];
+  if (in.size() == 0 && rank) {
+    if (static_cast<size_t>(*rank) > Shape::kMaxRank) Fail("no tensor has rank {}", *rank);
+    item = {dtype, Dims(*rank, Dim::Unknown())};
+  }
   for (size_t i = 0; i < in.size(); ++i) {
     in.RequireDType(i, dtype);
     item = Either(item, in.type(i));

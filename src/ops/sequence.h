@@ -10,7 +10,9 @@ struct MakeSequence {
   static constexpr std::string_view kType = "MakeSequence";
   static constexpr OpTraits kTraits{.is_dynamic = true};
   DType dtype = DType::kFloat32;
-  KILN_FIELDS(dtype)
+  /// With no inputs: the rank of the tensors that are to be put in, if it is known.
+  std::optional<int64_t> rank;
+  KILN_FIELDS(dtype, rank)
 
   Types Infer(const Operands& in) const;
   void Evaluate(const Evaluation& e) const;

@@ -1,11 +1,12 @@
 """How ONNX files are read: their ways of storing tensors, their structure, and their faults."""
 
+import subprocess
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
-from models import floats, save_model
+from models import floats, save_data_set, save_model
 from onnx import TensorProto, helper, numpy_helper, parser
 from onnx_cases import RANDOM, build_error, check_model, ints, normal
 
@@ -115,6 +116,18 @@ def test_truncated_files(kiln):
     for size in [1, 2, 10, 5000, len(whole) - 17, len(whole) - 1]:
         Path("cut.onnx").write_bytes(whole[:size])
         assert "cut.onnx: " in kiln.fails("build", "cut.onnx")
+
+
+def test_no_flipped_bit_crashes_the_reader(kiln):
+    whole = parser.parse_model(FUNCTIONS).SerializeToString()
+    for position in range(len(whole)):
+        damaged = bytearray(whole)
+        damaged[position] ^= 1 << position % 8
+        save_data_set(f"{position}", [floats(1, 2, 3, 4), np.array(2, np.float32)], [floats(0)] * 2)
+        Path(f"{position}/model.onnx").write_bytes(damaged)
+    report = subprocess.run([kiln.program, "check", "."], capture_output=True).stdout
+    assert report.endswith(f"0 passed, {len(whole)} failed\n".encode())
+    assert b"internal error" not in report
 
 
 FUNCTIONS = """

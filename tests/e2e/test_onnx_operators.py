@@ -1,6 +1,9 @@
 """Standard operators, in the forms that ONNX's own tests do not reach."""
 
+import json
+
 import numpy as np
+import onnx
 import pytest
 from models import floats, save_model
 from onnx import TensorProto, parser
@@ -123,6 +126,38 @@ def test_scan_along_other_axes_and_backwards(kiln):
     x, start = normal(2, 4), normal(2)
     sums = (x + 2)[:, ::-1].cumsum(1)[:, ::-1] + start[:, None]
     check_model(kiln, model, [x, start, np.array(2, np.float32)], [sums[:, 0], sums])
+
+
+def test_what_a_loop_appends_keeps_its_rank(kiln):
+    text = """(float[2] x, int64 n) => (float[a,b] y) <bool go = {1}> {
+        none = SequenceEmpty()
+        last, all = Loop <body = step (i, on, h, seen) => (on, next, more) {
+          next = Add(h, h)
+          more = SequenceInsert(seen, next)
+        }> (n, go, x, none)
+        stacked = ConcatFromSequence <axis = 0, new_axis = 1> (all)
+        y = Transpose(stacked)
+      }"""
+    inputs = [floats(1, 3), np.array(3)]
+    check_model(kiln, onnx.load(save_model(text)), inputs, [floats([2, 4, 8], [6, 12, 24])])
+
+
+def test_sequences_of_a_fixed_length_vanish(kiln):
+    text = """(float[n,5] x) => (float[n,3] y)
+      <int64 two = {2}, int64 last = {-1}, int64 first = {0}> {
+        parts = SplitToSequence <axis = 1> (x, two)
+        a = SequenceAt(parts, last)
+        b = SequenceAt(parts, first)
+        one = SequenceConstruct(a)
+        both = SequenceInsert(one, b)
+        y = ConcatFromSequence <axis = 1> (both)
+      }"""
+    x = normal(2, 5)
+    check_model(kiln, onnx.load(save_model(text)), [x], [x[:, [4, 0, 1]]])
+    steps = json.loads(
+        kiln("bench", "model.onnx", "--shape", "x:2,5", "--seconds", "0.01", "--profile", "--json")
+    )["steps"]
+    assert {step["type"] for step in steps} == {"Slice", "Concat"}
 
 
 def draws(kiln, text):

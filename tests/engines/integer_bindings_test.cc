@@ -3,7 +3,9 @@
 #include <limits>
 
 #include "engines/against_reference.h"
+#include "ops/elements.h"
 #include "ops/elementwise.h"
+#include "ops/quantization.h"
 
 namespace kiln {
 namespace {
@@ -30,6 +32,21 @@ TEST(IntegerBindings, WrapAtTheEndsOfTheRange) {
   using Limits = std::numeric_limits<int64_t>;
   const Tensor ends = IntList({Limits::min(), -1, 0, Limits::max()});
   ExpectIntegerKernels(ends.Reshaped({4, 1}), ends);
+}
+
+TEST(IntegerBindings, QuantiseTiesExtremesAndTails) {
+  std::vector<double> values = {1e30, -1e30, 3e6, -3e6, std::numeric_limits<double>::quiet_NaN()};
+  for (int quarters = -600; quarters <= 600; ++quarters) values.push_back(quarters / 4.0);
+  const Tensor scale = FloatList({0.5});
+  for (const DType dtype : {DType::kUint8, DType::kInt8}) {
+    const Tensor zero = MakeTensor(dtype, {}, Ints{dtype == DType::kInt8 ? -7 : 131});
+    const Quantize quantize{dtype};
+    ExpectKernel("levels", quantize, {FloatList(values), scale, zero}, 0);
+    ExpectKernel("levels", quantize, {Noise({3}), FloatList({0.013})}, 0);
+    const Tensor levels = Operation(quantize).Compute({FloatList(values), scale})[0].tensor();
+    ExpectKernel("levels", Dequantize{}, {levels, FloatList({0.013}), zero}, 0);
+  }
+  ExpectKernel("reference", Quantize{}, {Noise({1, 2}), FloatList({1, 2})}, 0);
 }
 
 }  // namespace

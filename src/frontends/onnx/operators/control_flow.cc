@@ -1,4 +1,6 @@
 #include "ir/control_flow.h"
+#include <algorithm>
+
 #include "frontends/onnx/operators/bodies.h"
 #include "frontends/onnx/operators/families.h"
 #include "frontends/onnx/source_form.h"
@@ -22,7 +24,49 @@ Results ExpandIf(const Call& c) {
   return BuildIf(c.builder(), c.in(0), branch("then_branch"), branch("else_branch"));
 }
 
+/// A body that is built only to learn the types of its results.
+struct TrialBody {
+  explicit TrialBody(const Call& c)
+      : graph(c.builder().graph().NewSubgraph()), builder(*graph, c.builder()) {}
+  Value* Input(const Type& type) const {
+    Value* input = graph->AddInput({}, type);
+    graph->NameUnknownLengths(*input);
+    return input;
+  }
+
+  std::shared_ptr<Graph> graph;
+  Builder builder;
+};
+
+Value* EmptySequenceFor(const Call& c, const Value* item) {
+  const auto rank = item->type.has_rank ? std::optional(item->rank()) : std::nullopt;
+  return c.Add(MakeSequence{item->dtype(), rank}, {});
+}
+
+bool IsEmptySequence(const Value* value) {
+  return value->producer().As<MakeSequence>() && value->producer().inputs().empty();
+}
+
+/// The values that a Loop starts from. An empty sequence takes the rank of what the body appends to
+/// it, which would otherwise be lost to everything after the loop.
+Values FirstCarriedValues(const Call& c) {
+  Values carried = RequiredInputs(c, 2);
+  if (std::ranges::none_of(carried, IsEmptySequence)) return carried;
+  TrialBody trial(c);
+  Values arguments = {trial.Input({DType::kInt64}), trial.Input({DType::kBool})};
+  for (const Value* value : carried) arguments.push_back(trial.Input(value->type));
+  const Values results = InlineBody(c, "body", trial.builder, arguments);
+  for (size_t i = 0; i < carried.size() && i + 1 < results.size(); ++i) {
+    const Node& last = results[i + 1]->producer();
+    if (IsEmptySequence(carried[i]) && last.As<SequenceInsert>()) {
+      carried[i] = EmptySequenceFor(c, last.input(1));
+    }
+  }
+  return carried;
+}
+
 Results ExpandLoop(const Call& c) {
+  const Values carried = FirstCarriedValues(c);
   Values controls = OwnInputs(c);
   controls.resize(2);
   Types given;
@@ -32,8 +76,7 @@ Results ExpandLoop(const Call& c) {
     for (const Value* result : results) given.push_back(result->type);
     return results;
   };
-  Values results =
-      BuildLoop(c.builder(), controls[0], controls[1], RequiredInputs(c, 2), build_body);
+  Values results = BuildLoop(c.builder(), controls[0], controls[1], carried, build_body);
   // A result has the body's type, even if the loop starts from an optional.
   for (size_t i = 0; i < results.size(); ++i) {
     if (results[i]->type.is_optional && !given[i + 1].is_optional) {
@@ -99,11 +142,10 @@ Results ExpandSequenceMap(const Call& c) {
     return InlineBody(c, "body", body, arguments);
   };
   // The loop starts from empty sequences, whose element types only a trial of the body can tell.
-  const auto scratch = c.builder().graph().NewSubgraph();
-  Builder trial(*scratch, c.builder());
+  TrialBody trial(c);
   Values empty;
-  for (const Value* item : map_item(trial, {trial, scratch->AddInput({}, {DType::kInt64})})) {
-    empty.push_back(c.Add(MakeSequence{item->dtype()}, {}));
+  for (const Value* item : map_item(trial.builder, {trial.builder, trial.Input({DType::kInt64})})) {
+    empty.push_back(EmptySequenceFor(c, item));
   }
   const Term length = c.in(0).Then(SequenceLength{});
   return Repeat(c.builder(), length, empty, [&](Builder& body, Term position, Values sequences) {

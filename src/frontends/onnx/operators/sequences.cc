@@ -1,9 +1,78 @@
+#include <algorithm>
+
 #include "frontends/onnx/operators/families.h"
 #include "frontends/onnx/source_form.h"
+#include "ir/folding.h"
+#include "ops/movement.h"
 #include "ops/sequence.h"
 
 namespace kiln::onnx {
 namespace {
+
+// Exporters pass lists of a fixed length through sequences. Seeing through those keeps the tensors'
+// shapes known, and the steps in one segment.
+
+/// The parts of a split whose lengths are known at build time.
+std::optional<Values> KnownParts(const Call& c, const Node& split) {
+  constexpr int64_t kMaxParts = 64;
+  const SplitToSequence& op = *split.As<SplitToSequence>();
+  const Term x(c.builder(), split.input(0));
+  const Value* stated = split.input(1);
+  const auto total = ConstantInts(x.Length(op.axis));
+  auto lengths = stated != nullptr ? ConstantInts(stated) : Ints{1};
+  if (!total || !lengths || lengths->empty() || std::ranges::min(*lengths) < 1) return std::nullopt;
+  const bool repeats = stated == nullptr || stated->rank() == 0;
+
+  Values parts;
+  int64_t start = 0;
+  while (repeats ? start < (*total)[0] : parts.size() < lengths->size()) {
+    const int64_t length = (*lengths)[repeats ? 0 : parts.size()];
+    const int64_t left = (*total)[0] - start;
+    if (std::ssize(parts) == kMaxParts || (!repeats && length > left)) return std::nullopt;
+    const Term part = x.Slice(op.axis, start, start + std::min(length, left));
+    parts.push_back(stated == nullptr && !op.keep_dims ? part.Squeeze({op.axis}) : part);
+    start += std::min(length, left);
+  }
+  return start == (*total)[0] ? std::optional(parts) : std::nullopt;
+}
+
+/// The tensors of the sequence that is input 0, if they are known at build time.
+std::optional<Values> KnownItems(const Call& c) {
+  const Node& producer = c.in(0)->producer();
+  if (producer.As<MakeSequence>()) return producer.inputs();
+  return producer.As<SplitToSequence>() ? KnownParts(c, producer) : std::nullopt;
+}
+
+Results ExpandSequenceAt(const Call& c) {
+  const auto items = KnownItems(c);
+  const auto position = ConstantInts(c.in(1));
+  if (!items || !position || position->size() != 1) return c.Forward(SequenceAt{});
+  return Values{(*items)[NormalizeIndex(position->front(), std::ssize(*items))]};
+}
+
+Results ExpandSequenceInsert(const Call& c) {
+  constexpr size_t kMaxItems = 256;
+  auto items = KnownItems(c);
+  if (!items || items->size() >= kMaxItems || c.optional(2)) return c.Forward(SequenceInsert{});
+  items->push_back(c.in(1));
+  return c.Add(MakeSequence{c.in(0).dtype()}, *items);
+}
+
+Results ExpandSequenceLength(const Call& c) {
+  const auto items = KnownItems(c);
+  if (!items) return c.Forward(SequenceLength{});
+  return c.Number(DType::kInt64, static_cast<double>(items->size()));
+}
+
+Results ExpandConcatFromSequence(const Call& c) {
+  const ConcatSequence op{c.Int("axis"), c.Flag("new_axis")};
+  auto items = KnownItems(c);
+  if (!items || items->empty()) return c.Forward(op);
+  for (Value*& item : *items) {
+    if (op.new_axis) item = Term(c.builder(), item).Unsqueeze({op.axis});
+  }
+  return c.Add(Concat{op.axis}, *items);
+}
 
 Results ExpandOptional(const Call& c) {
   const Ints type = c.IntList("type");
@@ -22,23 +91,21 @@ Results ExpandOptionalHasElement(const Call& c) {
 }  // namespace
 
 void AddSequenceOperators(const Domain& onnx) {
-  onnx.Add("ConcatFromSequence", 11, [](const Call& c) {
-    return c.Forward(ConcatSequence{c.Int("axis"), c.Flag("new_axis")});
-  });
+  onnx.Add("ConcatFromSequence", 11, ExpandConcatFromSequence);
   onnx.Add("Optional", 15, ExpandOptional);
   onnx.Add("OptionalGetElement", 15, [](const Call& c) {
     return c.in(0)->type.is_optional ? c.in(0).Then(OptionalValue{}) : c.in(0);
   });
   onnx.Add("OptionalHasElement", 15, ExpandOptionalHasElement);
-  onnx.Add("SequenceAt", 11, SequenceAt{});
+  onnx.Add("SequenceAt", 11, ExpandSequenceAt);
   onnx.Add("SequenceConstruct", 11,
            [](const Call& c) { return c.Forward(MakeSequence{c.in(0).dtype()}); });
   onnx.Add("SequenceEmpty", 11, [](const Call& c) {
     return c.Forward(MakeSequence{c.ElementType("dtype", DType::kFloat32)});
   });
   onnx.Add("SequenceErase", 11, SequenceErase{});
-  onnx.Add("SequenceInsert", 11, SequenceInsert{});
-  onnx.Add("SequenceLength", 11, SequenceLength{});
+  onnx.Add("SequenceInsert", 11, ExpandSequenceInsert);
+  onnx.Add("SequenceLength", 11, ExpandSequenceLength);
   onnx.Add("SplitToSequence", 11, [](const Call& c) {
     return c.Forward(SplitToSequence{c.Int("axis", 0), c.Flag("keepdims", true)});
   });

@@ -34,7 +34,8 @@ std::string_view IsaName(Isa isa) { return EntryOf(isa).name; }
 const std::vector<Isa>& SupportedIsas() {
   // Asked once, before anything is forced: afterwards Highway reports only the forced target.
   static const std::vector<Isa> kSupported = [] {
-    const int64_t targets = HWY_SUPPORTED_TARGETS & HWY_TARGETS;
+    const int64_t on_this_cpu = HWY_SUPPORTED_TARGETS;
+    const int64_t targets = on_this_cpu & HWY_TARGETS;
     std::vector<Isa> found;
     for (const Isa isa : {Isa::kAvx512, Isa::kAvx2, Isa::kNeon, Isa::kPortable}) {
       if ((EntryOf(isa).highway_targets & targets) != 0) found.push_back(isa);

@@ -41,7 +41,10 @@ Results ExpandMaxPool(const Call& c) {
   const Sliding window = ReadPoolingWindow(c);
   const MaxPoolIndices indices{window, c.Flag("storage_order")};
   const Term x = c.in(0);
-  return {x.Then(Pool{PoolFn::kMax, window}), c.output_count() > 1 ? x.Then(indices) : Term()};
+  // The levels of quantised models are exact in f32, which has a kernel.
+  const Term exact = BitsOf(x.dtype()) == 8 ? x.To(DType::kFloat32) : x;
+  return {exact.Then(Pool{PoolFn::kMax, window}).To(x.dtype()),
+          c.output_count() > 1 ? x.Then(indices) : Term()};
 }
 
 Results ExpandAveragePool(const Call& c) {

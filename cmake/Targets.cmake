@@ -11,6 +11,10 @@ target_compile_options(kiln_settings INTERFACE
   $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized -Wno-restrict -Wno-stringop-overflow
                            -Wno-array-bounds -Wno-psabi>
   $<$<BOOL:${KILN_WARNINGS_AS_ERRORS}>:-Werror>)
+if(CMAKE_UNITY_BUILD)
+  # g++ takes the sources of a unity file for headers, where anonymous namespaces would be a fault.
+  target_compile_options(kiln_settings INTERFACE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+endif()
 
 # kiln_library(NAME [DEPENDENCY...]): the sources below this folder as the library kiln_NAME.
 function(kiln_library name)

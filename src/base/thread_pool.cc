@@ -7,6 +7,7 @@
 #include <limits>
 #include <system_error>
 #include <thread>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -171,7 +172,7 @@ ThreadPool::~ThreadPool() { AbandonCrewOfParentProcess(); }
 
 void ThreadPool::AbandonCrewOfParentProcess() {
   // Its threads do not exist here, so it can be neither used nor joined.
-  if (crew_ && crew_->was_inherited()) static_cast<void>(crew_.release());
+  if (crew_ && crew_->was_inherited()) std::ignore = crew_.release();
 }
 
 bool ThreadPool::TryShare(int64_t tasks, TaskFunction function, const void* closure) {

@@ -8,11 +8,17 @@ set(root ${PROJECT_SOURCE_DIR}/../..)
 set(gtest /usr/src/googletest/googletest)
 file(GLOB kernels CONFIGURE_DEPENDS ${root}/src/kernels/*.cc)
 file(GLOB base CONFIGURE_DEPENDS ${root}/src/base/*.cc)
-list(FILTER base EXCLUDE REGEX "/(files|hash|version)\\.cc$")
+list(FILTER base EXCLUDE REGEX "/(hash|version)\\.cc$")
 file(GLOB tests CONFIGURE_DEPENDS ${root}/tests/kernels/*.cc)
 
-add_executable(kernels_test ${kernels} ${base} ${tests} ${gtest}/src/gtest-all.cc
+# An archive, so that only the parts that kernels use are linked.
+add_library(base STATIC ${base})
+target_include_directories(base PRIVATE ${root}/include ${root}/src)
+target_compile_definitions(base PRIVATE FMT_HEADER_ONLY)
+
+add_executable(kernels_test ${kernels} ${tests} ${gtest}/src/gtest-all.cc
                             ${gtest}/src/gtest_main.cc)
+target_link_libraries(kernels_test PRIVATE base)
 target_include_directories(kernels_test PRIVATE ${root}/include ${root}/src ${root}/tests ${gtest}
                                                 ${gtest}/include)
 target_compile_definitions(kernels_test PRIVATE FMT_HEADER_ONLY HWY_COMPILE_ONLY_STATIC)

@@ -29,6 +29,11 @@ class ProgressLine {
     if (on_terminal_) fmt::print(stderr, "{}{:3.0f}% {}", kWipe, 100 * done, stage);
   }
 
+  /// Prints a line that stays.
+  void Say(std::string_view line) const {
+    fmt::print(stderr, "{}{}\n", on_terminal_ ? kWipe : "", line);
+  }
+
  private:
   static constexpr const char* kWipe = "\r\x1b[K";
   bool on_terminal_ = isatty(STDERR_FILENO) != 0;
@@ -64,7 +69,8 @@ class BuildCommand final : public Command {
     const ProgressLine line;
     line.Show("read", 0);
     return CompileToFile(output_, LoadSource(path_), BuiltInOperators(), options,
-                         {.progress = std::bind_front(&ProgressLine::Show, &line)});
+                         {.progress = std::bind_front(&ProgressLine::Show, &line),
+                          .message = std::bind_front(&ProgressLine::Say, &line)});
   }
 
   void PrintSummary(const BuildReport& report, double seconds) const {

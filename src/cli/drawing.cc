@@ -13,8 +13,9 @@
 namespace kiln::cli {
 namespace {
 
-/// An edge over more steps becomes a link, since `dot` pays for each rank that an edge crosses.
-constexpr size_t kLongestEdge = 40;
+/// An edge over more nodes becomes a line of text, since `dot` pays for each rank that an edge
+/// crosses.
+constexpr size_t kLongestEdge = 16;
 constexpr size_t kLongestLabel = 44;
 
 std::string Label(std::string_view text) {
@@ -32,12 +33,12 @@ class DotWriter {
 
   std::string Write(const std::function<std::string(const Step&)>& colour_of) {
     text_ =
-        "digraph { bgcolor=transparent ranksep=0.22 nodesep=0.2 nslimit=2 nslimit1=2 mclimit=0.3\n"
+        "digraph { bgcolor=transparent ranksep=0.22 nodesep=0.2 mclimit=0.3\n"
         "node [shape=box style=\"rounded,filled\" fillcolor=white color=\"#999999\" fontsize=10 "
         "fontname=\"sans-serif\" height=0.2] edge [color=\"#777777\" arrowsize=0.6]\n";
     for (const SlotId slot : program_.inputs) {
       const PortInfo& info = program_.slots[slot].info;
-      makers_[slot] = {AddPort(info.name, info), 0, Label(info.name), "#top"};
+      makers_[slot] = {AddPort(info.name, info), Label(info.name)};
     }
     for (size_t i = 0; i < program_.steps.size(); ++i) {
       if (!program_.steps[i].operation.As<ShapeFormula>()) AddStep(i, colour_of(program_.steps[i]));
@@ -55,9 +56,7 @@ class DotWriter {
  private:
   struct Maker {
     size_t node;
-    size_t step;
     std::string label;
-    std::string link;
   };
 
   size_t AddNode(const std::string& label, const std::string& attributes) {
@@ -71,20 +70,23 @@ class DotWriter {
 
   void AddStep(size_t index, const std::string& colour) {
     const Step& step = program_.steps[index];
-    const std::string link = "#" + StepAnchor(index_, index);
     const std::string title = fmt::format("{}  {}", index, Escaped(step.operation.type()));
-    const size_t node = AddNode(title + "\\n" + Label(Title(step)),
-                                fmt::format(R"(fillcolor="{}" URL="{}")", colour, link));
+    std::string label = title + "\\n" + Label(Title(step));
+    std::string edges;
     for (const SlotId slot : step.inputs) {
       if (!makers_.contains(slot)) continue;
       const Maker& maker = makers_[slot];
-      const size_t from =
-          index - maker.step <= kLongestEdge
-              ? maker.node
-              : AddNode(maker.label, fmt::format(R"(style=dashed URL="{}")", maker.link));
-      text_ += fmt::format("{} -> {}\n", from, node);
+      const size_t length = nodes_ - maker.node;
+      if (length > kLongestEdge) {
+        label += "\\n← " + maker.label;
+      } else {  // Heavy edges between neighbours keep the main path straight.
+        edges += fmt::format("{} -> {} [weight={}]\n", maker.node, nodes_, length == 1 ? 20 : 1);
+      }
     }
-    for (const SlotId slot : step.outputs) makers_[slot] = {node, index, title, link};
+    const size_t node = AddNode(
+        label, fmt::format(R"(fillcolor="{}" URL="#{}")", colour, StepAnchor(index_, index)));
+    text_ += edges;
+    for (const SlotId slot : step.outputs) makers_[slot] = {node, title};
   }
 
   size_t index_;

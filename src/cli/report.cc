@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <utility>
 
 #include "base/files.h"
 #include "base/text.h"
@@ -30,7 +29,7 @@ constexpr std::string_view kPageHead = R"(<!doctype html>
   .program { display: grid; grid-template-columns: minmax(0, 1fr) minmax(0, 2fr); gap: 1em }
   .program > div { max-height: 85vh; overflow: auto; border: 1px solid #ddd }
   .program table { width: 100% }
-  .program svg { display: block; margin: auto; max-width: 160%; height: auto }
+  .program svg { display: block; margin: auto;  }
   .arena { width: 100%; height: 200px; background: #f6f6f6 }
 </style>
 )";
@@ -38,17 +37,25 @@ constexpr std::string_view kPageHead = R"(<!doctype html>
 class PageWriter {
  public:
   explicit PageWriter(const Report& report) : report_(report), plan_(PlanOf(report.model)) {
-    for (const Remark& remark : report.remarks.value_or(std::set<Remark>())) {
-      remarks_of_[remark.node].push_back(remark);
-    }
+    // A source node may end up in several steps. Its remarks go with the one that fuses most.
+    std::map<std::string, const Step*> step_of;
     for (const Program& program : plan_.programs) {
-      for (const Step& step : program.steps) longest_ms_ = std::max(longest_ms_, MsOf(step));
+      for (const Step& step : program.steps) {
+        longest_ms_ = std::max(longest_ms_, MsOf(step));
+        for (const std::string& origin : step.origins) {
+          const Step*& best = step_of[origin];
+          if (best == nullptr || step.origins.size() > best->origins.size()) best = &step;
+        }
+      }
+    }
+    for (const Remark& remark : report.remarks.value_or(std::set<Remark>())) {
+      remarks_of_[step_of[remark.node]].push_back(remark);
     }
   }
 
   std::string Write() {
     page_ = kPageHead;
-    Add("<title>{0}</title><h1 id=\"top\">{0}</h1>\n", Escaped(plan_.name));
+    Add("<title>{0}</title><h1>{0}</h1>\n", Escaped(plan_.name));
     AddSummary();
     AddMemory();
     for (size_t program = 0; program < plan_.programs.size(); ++program) AddProgram(program);
@@ -134,21 +141,20 @@ class PageWriter {
     }
     if (report_.errors.contains(&step)) {
       Add("<td class=\"number{}\">{:.0e}", IsWrong(step) ? " wrong" : "", report_.errors.at(&step));
+    } else if (!report_.errors.empty()) {
+      Add("<td>");
     }
     Add("\n");
   }
 
-  /// A source node may end up in several steps. Its remarks go with the first.
   void AddRemarks(const Step& step) {
     std::set<std::string_view> applied;
     std::set<std::string> declined;
-    for (const std::string& origin : step.origins) {
-      for (const Remark& remark : std::exchange(remarks_of_[origin], {})) {
-        if (remark.reason.empty()) {
-          applied.insert(remark.rule);
-        } else {
-          declined.insert(fmt::format("{} declined: {}", remark.rule, remark.reason));
-        }
+    for (const Remark& remark : remarks_of_[&step]) {
+      if (remark.reason.empty()) {
+        applied.insert(remark.rule);
+      } else {
+        declined.insert(fmt::format("{} declined: {}", remark.rule, remark.reason));
       }
     }
     if (!applied.empty()) Add("<div class=note>by {}</div>", Escaped(Join(applied)));
@@ -157,7 +163,7 @@ class PageWriter {
 
   const Report& report_;
   const Plan& plan_;
-  std::map<std::string, std::vector<Remark>> remarks_of_;
+  std::map<const Step*, std::vector<Remark>> remarks_of_;
   double longest_ms_ = 0;
   std::string page_;
 };

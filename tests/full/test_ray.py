@@ -30,6 +30,7 @@ def ray(workplace, monkeypatch):
     (workplace / "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
     monkeypatch.setenv("HOME", str(workplace))
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    monkeypatch.setenv("RAY_worker_niceness", "0")  # Or a busy machine starves the workers.
     monkeypatch.setenv(
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0"
     )  # Keeps it on the loopback address.

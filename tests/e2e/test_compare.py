@@ -8,8 +8,8 @@ import numpy as np
 import onnx
 from models import DIGITS, SEVEN, floats, save_model
 
-# The reference engine adds in double precision, and so keeps the 1 that a float32 sum loses.
-CANCELLING = """(float[1,3] x) => (float[1,1] y) {
+# The reference engine adds in double precision, where products that overflow float32 still cancel.
+CANCELLING = """(float[1,2] x) => (float[1,1] y) {
     [double] twice = Add(x, x)
     [product] sum = MatMul(twice, w)
     [root] y = Sqrt(sum)
@@ -37,12 +37,12 @@ def test_every_layer_is_compared_whatever_its_layout(kiln):
 
 
 def test_finds_the_step_where_the_results_part(kiln):
-    save_model(CANCELLING, w=floats([1], [1], [1]))
-    np.save("x.npy", floats([1e9, 1, -1e9]))
+    save_model(CANCELLING, w=floats([4], [-4]))
+    np.save("x.npy", floats([1e38, 1e38]))
     printed = kiln.call("compare", "model.onnx", "-i", "x.npy", status=1).stdout
     assert re.search(r"^!.*", printed, re.MULTILINE)[0].count("product") == 1
     assert not graphkiln.compare("model.onnx", {"x": np.load("x.npy")})["agrees"]
-    assert graphkiln.compare("model.onnx", {"x": floats([1, 2, 3])})["agrees"]
+    assert graphkiln.compare("model.onnx", {"x": floats([3, 1])})["agrees"]
 
 
 def test_page_holds_the_graph_the_rules_the_memory_and_the_measurements(kiln):

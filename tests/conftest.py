@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 from models import ROOT
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Some tests take ONNX Runtime as their oracle.
+
 PROGRAM = Path(os.environ.get("KILN", ROOT / "build/release/bin/kiln")).resolve()
 
 # The same build holds the Python package, for the tests and for the processes that they start.

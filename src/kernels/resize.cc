@@ -1,6 +1,7 @@
 #include "kernels/resize.h"
 
 #include <algorithm>
+#include <span>
 
 #include "kernels/parallel.h"
 
@@ -78,6 +79,33 @@ void ResizeRowRange(const Resize& resize, const float* x, float* y, float* scrat
   }
 }
 
+void FilterRowRange(const AxisFilter& filter, const float* x, float* y, int64_t begin,
+                    int64_t end) {
+  const int64_t inner = filter.split.inner;
+  const int64_t length = std::ssize(filter.bounds) - 1;
+  x += begin / length * filter.split.length * inner;
+  for (int64_t row = begin, index = begin % length; row < end; ++row) {
+    const std::span taps(filter.taps.data() + filter.bounds[index],
+                         filter.taps.data() + filter.bounds[index + 1]);
+    if (inner == 1) {
+      float sum = 0;
+      for (const auto& tap : taps) sum += x[tap.index] * tap.weight;
+      y[row] = sum;
+    } else {
+      ForEachVector(inner, [&](int64_t i, auto part) KILN_INLINE_LAMBDA {
+        Floats sum = Zeros();
+        for (const auto& tap : taps) {
+          sum = hn::MulAdd(part.Load(x + tap.index * inner + i), Splat(tap.weight), sum);
+        }
+        part.Store(sum, y + row * inner + i);
+      });
+    }
+    if (++index < length) continue;
+    index = 0;
+    x += filter.split.length * inner;
+  }
+}
+
 }  // namespace kiln::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -85,6 +113,13 @@ HWY_AFTER_NAMESPACE();
 namespace kiln::kernels {
 
 HWY_EXPORT(ResizeRowRange);
+HWY_EXPORT(FilterRowRange);
+
+void AxisFilter::Run(const float* x, float* y, ThreadPool& pool) const {
+  ParallelRanges(pool, rows(), 4 + split.inner, [&](int64_t begin, int64_t end, int) {
+    HWY_DYNAMIC_DISPATCH(FilterRowRange)(*this, x, y, begin, end);
+  });
+}
 
 size_t Resize::ScratchBytes(int threads) const {
   return threads * RoundUp(2 * columns.size() * inner * sizeof(float), 64);

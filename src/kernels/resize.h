@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/thread_pool.h"
+#include "kernels/axis_split.h"
 
 namespace kiln::kernels {
 
@@ -28,6 +29,24 @@ struct Resize {
 
   size_t ScratchBytes(int threads) const;
   void Run(const float* x, float* y, void* scratch, ThreadPool& pool) const;
+};
+
+/// Resamples the middle axis with any number of taps, as cubic and antialiasing filters need.
+struct AxisFilter {
+  struct Tap {
+    int64_t index;
+    float weight;
+  };
+
+  /// Of the input.
+  AxisSplit split;
+  /// Output index i is the sum of the taps from `bounds[i]` to `bounds[i + 1]`.
+  std::vector<int64_t> bounds = {0};
+  std::vector<Tap> taps;
+
+  /// The rows of `split.inner` floats in the output.
+  int64_t rows() const { return split.outer * (std::ssize(bounds) - 1); }
+  void Run(const float* x, float* y, ThreadPool& pool) const;
 };
 
 }  // namespace kiln::kernels

@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "engines/against_reference.h"
+#include "engines/engine.h"
 #include "ops/attention.h"
 #include "ops/cast.h"
 #include "ops/elements.h"
@@ -99,7 +100,25 @@ TEST(VectorBindings, ResizesInEveryCoordinateMode) {
       ExpectKernel("resize", op, {x, Tensor(), Tensor(), IntList({1, 12})});
     }
   }
-  ExpectKernel("reference", Resize{ResizeMode::kCubic}, {x, Tensor(), FloatList({1, 1, 2, 2})});
+}
+
+TEST(VectorBindings, ResizesWithWideFiltersAndOnManyAxes) {
+  const Tensor x = Noise({3, 15, 17, 33});
+  for (const Resize& op : {Resize{ResizeMode::kCubic}, Resize{ResizeMode::kLinear}, Resize{},
+                           Resize{.mode = ResizeMode::kCubic, .antialias = true}}) {
+    ExpectKernel("resize.axes", op, {x, Tensor(), FloatList({1, 2, 0.4, 1.3})});
+  }
+  ExpectKernel("resize.axes", Resize{ResizeMode::kCubic}, {x, Tensor(), FloatList({1, 2, 1, 1})});
+}
+
+TEST(VectorBindings, BindingDoesNotWalkHugeMargins) {
+  constexpr int64_t kAmount = int64_t{1} << 36;
+  const Tensor inputs[] = {Noise({4}), IntList({0, kAmount})};
+  const Tensor output = Tensor::Wrap(DType::kFloat32, {4 + kAmount}, nullptr);
+  const Operation edge = Pad{PadMode::kEdge};
+  const Operation wrap = Pad{PadMode::kWrap};
+  EXPECT_EQ(BindKernel(Engine::kCpu, edge, {inputs, {&output, 1}}).name, "pad");
+  EXPECT_EQ(BindKernel(Engine::kCpu, wrap, {inputs, {&output, 1}}).name, kReferenceKernel);
 }
 
 TEST(VectorBindings, AttentionThroughViewsAndBroadcasts) {

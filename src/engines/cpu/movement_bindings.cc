@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/memory.h"
 #include "engines/cpu/vector_bindings.h"
 #include "kernels/gather.h"
 #include "kernels/resize.h"
@@ -102,17 +103,21 @@ struct PadRun {
   int64_t step;
 };
 
+constexpr int64_t kMostPieces = 256;
+
+/// Stops after `kMostPieces`, so the time does not grow with the amounts.
 std::vector<PadRun> PadRuns(const Pad& op, const Pad::Margins& margins) {
   const int64_t total = margins.length + margins.before + margins.after;
   const int64_t inside_end = total - std::max<int64_t>(margins.after, 0);
   std::vector<PadRun> runs;
-  for (int64_t i = 0; i < total; i += runs.back().length) {
+  for (int64_t i = 0; i < total && std::ssize(runs) <= kMostPieces; i += runs.back().length) {
     PadRun run{i, 1, op.Source(margins, i), 1};
     if (i >= margins.before && i < inside_end) {
       run.length = inside_end - i;
     } else {
       const int64_t end = i < margins.before ? std::min(margins.before, total) : total;
       if (i + 1 < end) run.step = op.Source(margins, i + 1) - run.source;
+      if (run.step == 0) run.length = end - i;
       while (i + run.length < end &&
              op.Source(margins, i + run.length) == run.source + run.length * run.step) {
         ++run.length;
@@ -124,15 +129,14 @@ std::vector<PadRun> PadRuns(const Pad& op, const Pad::Margins& margins) {
 }
 
 std::optional<Kernel> BindPad(const Pad& op, const BindContext& context) {
-  constexpr int64_t kMostPieces = 256;
   constexpr size_t kValueInput = 2;
   const Shape& shape = context.inputs[0].shape();
   std::vector<std::vector<PadRun>> runs;
   Shape choices;
   for (const auto& margins : Pad::MarginsOf(shape, context.input(1), context.input(3))) {
     choices.push_back(std::ssize(runs.emplace_back(PadRuns(op, margins))));
+    if (choices.elements() > kMostPieces) return std::nullopt;
   }
-  if (choices.elements() > kMostPieces) return std::nullopt;
 
   const int64_t size = ElementBytes(context);
   const Strides x_strides = DenseStrides(shape);
@@ -192,13 +196,22 @@ bool TakeResizeTaps(const Resize& op, const Resize::Stretch& stretch,
   return true;
 }
 
+/// Empty if only the reference engine can do it.
+std::vector<Resize::Stretch> StretchesOf(const Resize& op, const BindContext& context) {
+  // Taps are tabulated before any memory is asked for, so an absurd length must not get that far.
+  constexpr int64_t kLongestAxis = 1 << 24;
+  const Shape& result = context.output().shape();
+  if (!HasFloats(context) || op.coordinates == ResizeCoordinates::kTfCropAndResize ||
+      std::ranges::any_of(result, [](int64_t length) { return length > kLongestAxis; }))
+    return {};
+  return op.Stretches(context.inputs[0].shape(), result, Tensor(), context.input(2),
+                      context.input(3));
+}
+
 std::optional<Kernel> BindResize(const Resize& op, const BindContext& context) {
-  if (!HasFloats(context) || op.coordinates == ResizeCoordinates::kTfCropAndResize) {
-    return std::nullopt;
-  }
+  const auto stretches = StretchesOf(op, context);
+  if (stretches.empty()) return std::nullopt;
   const Shape& shape = context.inputs[0].shape();
-  const auto stretches =
-      op.Stretches(shape, context.output().shape(), Tensor(), context.input(2), context.input(3));
   std::vector<size_t> changed;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (!stretches[axis].is_identity()) changed.push_back(axis);
@@ -224,6 +237,48 @@ std::optional<Kernel> BindResize(const Resize& op, const BindContext& context) {
   return kernel;
 }
 
+std::optional<kernels::AxisFilter> FilterOf(const Resize& op, const Resize::Stretch& stretch,
+                                            const kernels::AxisSplit& split) {
+  kernels::AxisFilter filter{split};
+  std::vector<Resize::Tap> taps;
+  for (int64_t index = 0; index < stretch.to; ++index) {
+    op.TapsOf(stretch, index, taps);
+    if (taps.empty()) return std::nullopt;
+    for (const auto& tap : taps) filter.taps.push_back({tap.index, static_cast<float>(tap.weight)});
+    filter.bounds.push_back(std::ssize(filter.taps));
+  }
+  return filter;
+}
+
+/// Any filter on any axes, in one pass for each, the innermost first.
+std::optional<Kernel> BindResizeByAxes(const Resize& op, const BindContext& context) {
+  const auto stretches = StretchesOf(op, context);
+  Shape shape = context.inputs[0].shape();
+  std::vector<kernels::AxisFilter> passes;
+  int64_t between = 0;
+  for (size_t axis = stretches.size(); axis-- > 0;) {
+    if (stretches[axis].is_identity()) continue;
+    auto filter = FilterOf(op, stretches[axis], SplitAround(shape, axis, axis + 1));
+    if (!filter) return std::nullopt;
+    if (!passes.empty()) between += shape.elements();
+    passes.push_back(std::move(*filter));
+    shape[axis] = stretches[axis].to;
+    CheckedBytes(DType::kFloat32, shape);
+  }
+  if (passes.empty()) return std::nullopt;
+  auto run = [passes = std::move(passes)](const KernelArgs& args) {
+    const float* from = args.input(0);
+    auto* spare = reinterpret_cast<float*>(args.scratch);
+    for (const kernels::AxisFilter& pass : passes) {
+      pass.Run(from, &pass == &passes.back() ? args.output() : spare, args.pool);
+      from = spare;
+      if (&pass != &passes.back()) spare += pass.rows() * pass.split.inner;
+    }
+  };
+  return Kernel{
+      .name = "resize.axes", .run = std::move(run), .scratch_bytes = between * sizeof(float)};
+}
+
 }  // namespace
 
 Bindings MovementBindings() {
@@ -233,7 +288,8 @@ Bindings MovementBindings() {
           BindingFor<Concat, BindConcat>(),
           BindingFor<Pad, BindPad>(),
           BindingFor<Gather, BindGather>(),
-          BindingFor<Resize, BindResize>()};
+          BindingFor<Resize, BindResize>(),
+          BindingFor<Resize, BindResizeByAxes>()};
 }
 
 }  // namespace kiln::cpu

@@ -27,6 +27,9 @@ foreach(folder base kernels ops model engines runtime ir frontends/onnx frontend
   endif()
 endforeach()
 
+include(cmake/SharedLibraries.cmake)
+include(cmake/Install.cmake)
+
 if(KILN_BUILD_PYTHON)
   add_subdirectory(python)
 endif()

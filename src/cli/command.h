@@ -55,5 +55,6 @@ std::unique_ptr<Command> MakeCheckCommand();
 std::unique_ptr<Command> MakeBenchCommand();
 std::unique_ptr<Command> MakeInspectCommand();
 std::unique_ptr<Command> MakeCompareCommand();
+std::unique_ptr<Command> MakeDumpCommand();
 
 }  // namespace kiln::cli

@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/graph_listing.h"
 #include "cli/inputs.h"
 #include "cli/json.h"
 #include "cli/model_flags.h"
@@ -100,6 +101,11 @@ class InspectCommand final : public Command {
   }
 
   bool Run() override {
+    // With build options or a page to draw, a dump is a model to compile like any other.
+    if (model_flags_.options().empty() && html_path_.empty() && IsOnlyForViewing(path_)) {
+      PrintGraphFile(path_, json_);
+      return true;
+    }
     model_flags_.ChooseKernels();
     if (measure_ && html_path_.empty())
       Fail("--measure needs --html; or see `kiln bench --profile`");

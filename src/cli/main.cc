@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "kiln/plugin.h"
 #include "kiln/version.h"
 
 namespace kiln::cli {
@@ -30,6 +31,7 @@ constexpr CommandEntry kCommands[] = {
     {"bench", "Time a model, as a whole or step by step", MakeBenchCommand},
     {"inspect", "Show what a model takes, gives and does", MakeInspectCommand},
     {"compare", "Compare a build with the reference engine, step by step", MakeCompareCommand},
+    {"dump", "Write the graph after each stage of a build, for viewers", MakeDumpCommand},
 };
 
 /// Breaks each flag's help between words, so that its lines fit 100 columns.
@@ -93,6 +95,7 @@ int Main(int argc, char** argv) {
   app.formatter(std::make_shared<WrappingFormatter>());
 
   Command* chosen = nullptr;
+  std::vector<std::string> plugins;
   std::vector<std::unique_ptr<Command>> commands;
   for (const CommandEntry& entry : kCommands) {
     Command* command = commands.emplace_back(entry.make()).get();
@@ -101,6 +104,7 @@ int Main(int argc, char** argv) {
     subcommand->callback([&chosen, command] { chosen = command; });
     Flags flags(*subcommand);
     command->Declare(flags);
+    flags.Repeated("--plugin", "FILE", plugins, "Load operators, kernels or passes from a library");
   }
 
   try {
@@ -114,6 +118,7 @@ int Main(int argc, char** argv) {
     fmt::print(stderr, "{}", app.help());
     return kExitBadUsage;
   }
+  for (const std::string& plugin : plugins) LoadPlugin(plugin.c_str());
   const bool succeeded = chosen->Run();
   if (std::fflush(stdout) != 0) Fail("cannot write to standard output");
   return succeeded ? 0 : kExitFailed;

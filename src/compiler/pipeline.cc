@@ -5,6 +5,7 @@
 
 #include "compiler/boundary.h"
 #include "compiler/side_files.h"
+#include "frontends/ge/dump.h"
 #include "frontends/ge/viewer_graph.h"
 #include "lower/plan_writer.h"
 #include "passes/patterns.h"
@@ -30,6 +31,7 @@ class Narrator {
 
   void StageDone(std::string_view stage, const Graph& graph) const {
     if (observer_.graph) observer_.graph(stage, graph);
+    ascend::DumpStageIfAsked(graph, stage);
     if (level_ < LogLevel::kInfo) return;
     Say(fmt::format("info: {} leaves {} operators", stage, CountOperators(graph)));
   }
@@ -83,6 +85,7 @@ BuildReport RunPipeline(ByteSink& sink, const Source& source, const Registry& re
 
   std::set<Remark> remarks = RunPasses(*graph, options, files, narrator);
 
+  ascend::DumpStageIfAsked(*graph, ascend::kLastStage);
   const FileNotes notes{source.hash, options.given, SerializeForViewers(*graph), interface,
                         options.reuse_memory};
   const uint64_t bytes = WriteModel(*graph, notes, sink, [&](double done) {

@@ -1,14 +1,21 @@
 #include "compiler/source.h"
 
 #include <algorithm>
+#include <atomic>
 
 #include "base/files.h"
 #include "base/hash.h"
+#include "frontends/ge/dump.h"
+#include "frontends/ge/files.h"
+#include "frontends/ge/frontend.h"
 #include "frontends/onnx/frontend.h"
 #include "model/om_file.h"
+#include "ops/plugins.h"
 
 namespace kiln {
 namespace {
+
+std::atomic<const SourceExtension*> installed_extension = nullptr;
 
 /// The hash of the blocks' hashes, so that the file is never resident as a whole.
 std::string HashOf(const MappedFile& file) {
@@ -31,13 +38,30 @@ Source LoadSource(const std::string& path) {
   if (LooksLikeOm(file->bytes())) {
     Fail("{}: expected a source model, found one that is compiled already (.om)", path);
   }
-  return {path, ImportOnnx(path), HashOf(*file)};
+  LoadEnvironmentPlugins();
+  const SourceExtension* extension = installed_extension;
+  const bool is_onnx = !ascend::RecognizeFile(file->bytes());
+  auto graph = !is_onnx               ? ascend::LoadGraph(path)
+               : extension != nullptr ? extension->import_onnx(path)
+                                      : ImportOnnx(path);
+  ascend::DumpStageIfAsked(*graph, "source");
+  if (is_onnx && extension == nullptr) return {path, graph, HashOf(*file)};
+
+  WithContext([&] { return path; },
+              [&] {
+                if (extension != nullptr) graph = extension->transform(graph);
+                ascend::PrepareForBuild(*graph);
+              });
+  return {path, graph, HashOf(*file)};
 }
 
 Registry BuiltInOperators() {
   Registry registry;
   RegisterOnnxOperators(registry);
+  ascend::RegisterOperators(registry);
   return registry;
 }
+
+void InstallSourceExtension(const SourceExtension* extension) { installed_extension = extension; }
 
 }  // namespace kiln

@@ -1,1 +1,1 @@
-kiln_library(ops kiln_base)
+kiln_library(ops kiln_base ${CMAKE_DL_LIBS})

@@ -30,5 +30,7 @@ Bindings DenseBindings();
 Bindings VectorBindings();
 /// Image pre-processing.
 Bindings AippBindings();
+/// The kernels that plug-ins give their own operators.
+Bindings PluginBindings();
 
 }  // namespace kiln::cpu

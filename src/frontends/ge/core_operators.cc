@@ -13,6 +13,8 @@ namespace {
 /// The tree of fields in preorder, as the kind and the number of items of each, and their names.
 constexpr std::string_view kFieldTree = "_graphkiln_field_tree";
 constexpr std::string_view kFieldNames = "_graphkiln_field_names";
+constexpr char kCoreType[] = "Core";
+constexpr char kRealType[] = "_graphkiln_type";
 constexpr int kMaxFieldDepth = 16;
 
 std::string FieldPath(const std::string& parent, const std::string& name, size_t position) {
@@ -106,6 +108,14 @@ Values ExpandCoreLoop(Expansion& e, const Loop& loop) {
   return BuildLoop(e.builder(), e.optional_input(0), e.optional_input(1), carried, body);
 }
 
+Values ExpandCoreOperator(Expansion& e) {
+  e.WaiveUnreadAttributes();
+  const Operation operation(e.Get<std::string>(kRealType), FieldReader(e).Read());
+  if (operation.As<If>()) return ExpandCoreIf(e);
+  if (const auto* loop = operation.As<Loop>()) return ExpandCoreLoop(e, *loop);
+  return e.builder().AddAll(operation, e.inputs());
+}
+
 }  // namespace
 
 SourceOp ToSourceOp(const Operation& operation) {
@@ -118,12 +128,12 @@ SourceOp ToSourceOp(const Operation& operation) {
           .attributes = std::move(fields.attributes)};
 }
 
-Values ExpandCoreOperator(Expansion& e) {
-  e.WaiveUnreadAttributes();
-  const Operation operation(e.op().type, FieldReader(e).Read());
-  if (operation.As<If>()) return ExpandCoreIf(e);
-  if (const auto* loop = operation.As<Loop>()) return ExpandCoreLoop(e, *loop);
-  return e.builder().AddAll(operation, e.inputs());
+void RegisterCoreExpansion(Registry& registry) {
+  registry.Add({std::string(kCoreDomain), kCoreType}, ExpandCoreOperator);
+}
+
+void UseCoreExpansion(SourceOp& op) {
+  op.attributes[kRealType] = std::exchange(op.type, kCoreType);
 }
 
 }  // namespace kiln::ascend

@@ -11,7 +11,8 @@ namespace kiln::ascend {
 /// Nested fields become attributes with dotted names, such as "window.pads" and "steps.0.fn".
 SourceOp ToSourceOp(const Operation& operation);
 
-/// The expansion of what `ToSourceOp` makes.
-std::vector<Value*> ExpandCoreOperator(Expansion& expansion);
+/// One expansion serves all that `ToSourceOp` makes, once `UseCoreExpansion` has renamed it.
+void RegisterCoreExpansion(Registry& registry);
+void UseCoreExpansion(SourceOp& op);
 
 }  // namespace kiln::ascend

@@ -36,7 +36,8 @@ SourceOp OperatorFor(const Node& node) {
 void AddMissingPorts(std::vector<Port>& ports, std::string_view stem, const Values& values) {
   for (size_t i = ports.size(); i < values.size(); ++i) {
     Port& port = ports.emplace_back(Port{fmt::format("{}{}", stem, i), values[i] == nullptr});
-    if (values[i] && values[i]->dtype() != DType::kUndefined) port.desc = DescriptorOf(values[i]->type);
+    if (values[i] && values[i]->dtype() != DType::kUndefined)
+      port.desc = DescriptorOf(values[i]->type);
   }
 }
 
@@ -66,7 +67,8 @@ Node& CopyNode(const Node& node, Graph& graph) {
   auto op = std::make_shared<SourceOp>(OperatorFor(node));
   AddMissingPorts(op->inputs, "x", node.inputs());
   AddMissingPorts(op->outputs, "y", node.outputs());
-  if (!node.origins.empty()) op->attributes.try_emplace(std::string(kOriginsAttribute), node.origins);
+  if (!node.origins.empty())
+    op->attributes.try_emplace(std::string(kOriginsAttribute), node.origins);
   op->subgraph_names.resize(node.subgraphs().size());
 
   Node& copy = graph.AddNode(op, Values(op->inputs.size()), node.output_count());
@@ -117,11 +119,12 @@ bool IsType(const Node& node, std::string_view type) {
   return node.source() && node.source()->type == type && node.source()->domain == kDomain;
 }
 
-bool IsConstant(const Node& node) {
-  if (!IsType(node, "FrameworkOp")) return IsType(node, "Const") || IsType(node, "Constant");
-  const auto* original = node.source()->Find<std::string>("original_type");
-  return original != nullptr && (*original == "Const" || *original == "Constant");
+bool IsConstant(const SourceOp& op) {
+  const auto* type = op.type == "FrameworkOp" ? op.Find<std::string>("original_type") : &op.type;
+  return op.domain == kDomain && type != nullptr && (*type == "Const" || *type == "Constant");
 }
+
+bool IsConstant(const Node& node) { return node.source() && IsConstant(*node.source()); }
 
 std::optional<size_t> FindPort(const std::vector<Port>& ports, std::string_view name) {
   const auto found = std::ranges::find(ports, name, &Port::name);
@@ -132,14 +135,17 @@ std::string EdgeName(const Value& value) {
   return fmt::format("{}:{}", value.producer().name, value.index());
 }
 
+std::string OutwardName(const Value& value) {
+  return value.name.empty() ? EdgeName(value) : value.name;
+}
+
 const Descriptor& DataDescriptor(const Node& data) {
   const SourceOp& op = *data.source();
   if (op.outputs.empty()) Fail("{} has no output", Describe(data));
   const Descriptor& y = op.outputs[0].desc;
   if (op.inputs.empty()) return y;
   const Descriptor& x = op.inputs[0].desc;
-  const bool x_says_nothing = x.dims.empty() && x.dtype == ge::DT_FLOAT && x.format == ge::FORMAT_ND;
-  return x_says_nothing || (x.dims.empty() && !y.dims.empty()) ? y : x;
+  return x.dims.empty() && (!y.dims.empty() || x.dtype == ge::DT_FLOAT) ? y : x;
 }
 
 std::vector<Node*> ModelInputs(const Graph& graph) {
@@ -150,8 +156,9 @@ std::vector<Node*> ModelInputs(const Graph& graph) {
   std::ranges::stable_sort(nodes, {}, index_of);
   for (size_t i = 0; i < nodes.size(); ++i) {
     if (std::cmp_equal(index_of(nodes[i]), i)) continue;
-    Fail("{}: the indices of {} Data nodes must be all 0, or 0 to {} with no repeats, but it has {}",
-         Describe(*nodes[i]), nodes.size(), nodes.size() - 1, index_of(nodes[i]));
+    Fail(
+        "{}: the indices of {} Data nodes must be all 0, or 0 to {} with no repeats, but it has {}",
+        Describe(*nodes[i]), nodes.size(), nodes.size() - 1, index_of(nodes[i]));
   }
   return nodes;
 }
@@ -177,7 +184,7 @@ std::vector<GraphOutput> EffectiveOutputs(const Graph& graph) {
   if (!outputs.empty()) return outputs;
   const auto add = [&](const Values& values) {
     for (Value* value : values) {
-      if (value) outputs.push_back({value, value->name.empty() ? EdgeName(*value) : value->name});
+      if (value) outputs.push_back({value, OutwardName(*value)});
     }
   };
   const auto nodes = graph.nodes();
@@ -199,6 +206,12 @@ std::vector<GraphOutput> EffectiveOutputs(const Graph& graph) {
 SourceAttributes& GraphAttributes(Graph& graph) {
   if (!graph.source) graph.source = std::make_shared<SourceOp>();
   return graph.source->attributes;
+}
+
+int64_t& UnnamedCount(Graph& graph) {
+  SourceAttribute& count = GraphAttributes(graph)["_graphkiln_unnamed_count"];
+  if (!std::holds_alternative<int64_t>(count)) count = int64_t{0};
+  return std::get<int64_t>(count);
 }
 
 std::vector<Node*> Targets(const Graph& graph) {

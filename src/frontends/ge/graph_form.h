@@ -27,14 +27,18 @@ Node& AddBuiltIn(Graph& graph, std::string_view type, std::string name, const Va
 
 bool IsType(const Node& node, std::string_view type);
 /// `Const` or `Constant`, or a `FrameworkOp` that stands for either.
+bool IsConstant(const SourceOp& op);
 bool IsConstant(const Node& node);
 /// The position of the port of that name.
 std::optional<size_t> FindPort(const std::vector<Port>& ports, std::string_view name);
 
 /// As in "conv1:0".
 std::string EdgeName(const Value& value);
+/// What it is called as an output of a model: its own name, or else that.
+std::string OutwardName(const Value& value);
 
-/// The descriptor that states a `Data` node's tensor: that of `x`, or of `y` if only that says much.
+/// The descriptor that states a `Data` node's tensor: that of `x`, or of `y` if only that says
+/// much.
 const Descriptor& DataDescriptor(const Node& data);
 /// The top-level `Data` nodes, in the order of the model's inputs. Throws `Error` for bad indices.
 std::vector<Node*> ModelInputs(const Graph& graph);
@@ -50,6 +54,8 @@ std::vector<GraphOutput> EffectiveOutputs(const Graph& graph);
 
 /// The graph's own attributes, made if need be.
 SourceAttributes& GraphAttributes(Graph& graph);
+/// One of those: how many numbers its unnamed nodes have used up.
+int64_t& UnnamedCount(Graph& graph);
 /// A list of names among those: the nodes that must run although they give no output.
 inline constexpr std::string_view kTargetsAttribute = "_graphkiln_targets";
 std::vector<Node*> Targets(const Graph& graph);

@@ -1,0 +1,65 @@
+include(CMakePackageConfigHelpers)
+
+# The GraphEngine API alone: C++11 will do, and its headers may be included by their bare names.
+add_library(kiln_graph INTERFACE)
+add_library(kiln::graph ALIAS kiln_graph)
+set_target_properties(kiln_graph PROPERTIES EXPORT_NAME graph)
+target_link_libraries(kiln_graph INTERFACE $<LINK_ONLY:kiln_compiler_shared>)
+foreach(folder "" /graph /ge /parser)
+  target_include_directories(kiln_graph INTERFACE
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include${folder}>
+    $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}${folder}>)
+endforeach()
+
+install(TARGETS kiln_runtime_shared kiln_compiler_shared kiln_graph EXPORT kiln)
+if(TARGET ascendcl)
+  install(TARGETS ascendcl EXPORT kiln)
+endif()
+file(RELATIVE_PATH libraries_from_programs ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+foreach(program kiln atc)
+  if(TARGET ${program})
+    set_target_properties(${program} PROPERTIES INSTALL_RPATH $ORIGIN/${libraries_from_programs})
+    install(TARGETS ${program})
+  endif()
+endforeach()
+# The wheel's commands lie in graphkiln/bin.
+install(TARGETS kiln_runtime_shared kiln_compiler_shared LIBRARY
+        DESTINATION graphkiln/bin/${libraries_from_programs} COMPONENT wheel EXCLUDE_FROM_ALL)
+
+set(staging ${PROJECT_BINARY_DIR}/to_install)
+
+# The names that makefiles written for Ascend link.
+file(MAKE_DIRECTORY ${staging})
+foreach(name graph ge_compiler ge_runner fmk_parser fmk_onnx_parser register)
+  file(CREATE_LINK libkiln_compiler.so ${staging}/lib${name}.so SYMBOLIC)
+  install(FILES ${staging}/lib${name}.so TYPE LIB)
+endforeach()
+
+install(DIRECTORY include/ TYPE INCLUDE)
+# Programs include each family of operators by its bare name.
+file(GLOB families RELATIVE ${PROJECT_SOURCE_DIR}/include include/op_proto/built-in/inc/*_op*.h)
+list(FILTER families EXCLUDE REGEX all_ops.h)
+foreach(family ${families})
+  cmake_path(GET family FILENAME name)
+  file(CONFIGURE OUTPUT ${staging}/${name} CONTENT "#include \"${family}\"\n")
+  install(FILES ${staging}/${name} TYPE INCLUDE)
+endforeach()
+# Parser plug-ins read the ONNX messages themselves.
+install(FILES ${PROJECT_BINARY_DIR}/generated/frontends/onnx/onnx.pb.h
+        DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/proto/onnx RENAME ge_onnx.pb.h)
+
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/kiln)
+install(EXPORT kiln NAMESPACE kiln:: FILE kiln-config.cmake DESTINATION ${package_folder})
+write_basic_package_version_file(${staging}/kiln-config-version.cmake COMPATIBILITY SameMinorVersion)
+install(FILES ${staging}/kiln-config-version.cmake DESTINATION ${package_folder})
+
+# kiln_pkg_config(NAME DESCRIPTION LIBS [CFLAG...]). The file finds the rest from where it lies.
+function(kiln_pkg_config name description libs)
+  file(RELATIVE_PATH headers ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+  list(JOIN ARGN " " cflags)
+  configure_file(cmake/kiln.pc.in ${staging}/${name}.pc @ONLY)
+  install(FILES ${staging}/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endfunction()
+kiln_pkg_config(kiln-runtime "Runs models that GraphKiln has compiled" -lkiln_runtime)
+kiln_pkg_config(kiln "The GraphKiln compiler, with the GraphEngine API" "-lkiln_compiler -lkiln_runtime"
+                [[-I${includedir}/graph]] [[-I${includedir}/ge]] [[-I${includedir}/parser]])

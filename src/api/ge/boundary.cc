@@ -1,0 +1,54 @@
+#include "api/ge/boundary.h"
+
+#include <cstdio>
+
+namespace kiln::api {
+
+void LogWarning(std::string_view text) {
+  std::fprintf(stderr, "GraphKiln warning: %.*s\n", static_cast<int>(text.size()), text.data());
+}
+
+ge::graphStatus LogFailure(const char* call) noexcept {
+  const auto log = [&](const char* text) {
+    std::fprintf(stderr, "GraphKiln error: %s: %s\n", call, text);
+  };
+  try {
+    throw;
+  } catch (const StatusError& error) {
+    log(error.what());
+    return error.status();
+  } catch (const std::exception& error) {
+    log(error.what());
+  } catch (...) {
+    log("a function of the program threw an exception");
+  }
+  return ge::GRAPH_FAILED;
+}
+
+void CheckUserStatus(ge::graphStatus status, std::string_view what) {
+  if (status != ge::GRAPH_SUCCESS) Fail("{} failed with status {}", what, status);
+}
+
+std::string Text(ge::StringArg text) {
+  if (text.c_str() == nullptr)
+    throw StatusError(ge::GRAPH_PARAM_INVALID, "expected a text, found null");
+  return text.c_str();
+}
+
+std::vector<std::string> Texts(const std::vector<ge::AscendString>& texts) {
+  std::vector<std::string> plain;
+  for (const ge::AscendString& text : texts) plain.push_back(Text(text));
+  return plain;
+}
+
+KeyedOptions Texts(const std::map<ge::AscendString, ge::AscendString>& options) {
+  KeyedOptions plain;
+  for (const auto& [key, value] : options) plain.emplace(Text(key), Text(value));
+  return plain;
+}
+
+void AppendTexts(const std::vector<std::string>& texts, std::vector<ge::AscendString>& to) {
+  for (const std::string& text : texts) to.emplace_back(text.c_str());
+}
+
+}  // namespace kiln::api

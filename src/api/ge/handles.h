@@ -1,0 +1,161 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "api/ge/boundary.h"
+#include "graph/graph.h"
+#include "graph/operator_factory.h"
+#include "ir/graph.h"
+#include "ir/source_op.h"
+
+// What stands behind the handles of the ge:: API.
+
+struct kiln::OperatorFunctions {
+  ge::InferShapeFunc infer;
+  ge::InferFormatFunc infer_format;
+  ge::VerifyFunc verify;
+};
+
+namespace ge {
+
+struct KilnAccess {
+  using TensorDescImpl = TensorDesc::Impl;
+  using AttrValueImpl = AttrValue::Impl;
+  using OperatorImpl = Operator::Impl;
+  using NodeImpl = GNode::Impl;
+  using GraphImpl = Graph::Impl;
+
+  template <typename Handle>
+  static auto& ImplOf(Handle& handle) {
+    return handle.impl_;
+  }
+};
+
+struct TensorDesc::Impl {
+  kiln::Descriptor desc;
+  Placement placement = kPlacementHost;
+};
+
+struct AttrValue::Impl {
+  kiln::SourceAttribute value;
+};
+
+/// Weak: ids are never reused, so a removed node is never mistaken for another.
+struct GNode::Impl {
+  std::weak_ptr<kiln::Graph> graph;
+  kiln::NodeId id = 0;
+};
+
+/// An operator and its links. The nodes made from it share `op`.
+struct Operator::Impl {
+  struct Link {
+    Impl* source;
+    /// By name, as dynamic ports may still be put in front.
+    std::string port;
+  };
+  struct SubgraphSlot {
+    std::string name;
+    bool is_dynamic = false;
+    std::vector<SubgraphBuilder> builders;
+  };
+  /// Linked operators belong to one group, which their handles own together. So links can be plain
+  /// pointers in both directions: no cycle leaks, and no chain is freed recursively.
+  struct Group : std::enable_shared_from_this<Group> {
+    std::vector<std::unique_ptr<Impl>> members;
+    /// The group that has taken over the members.
+    std::shared_ptr<Group> merged_into;
+  };
+
+  Group* group = nullptr;
+  std::shared_ptr<kiln::SourceOp> op;
+  std::string name;
+  bool is_unnamed = false;
+  /// By the name of the input.
+  std::map<std::string, Link> links;
+  std::vector<Impl*> control_inputs;
+  /// One entry for each link or control edge from this operator.
+  std::vector<Impl*> consumers;
+  std::vector<SubgraphSlot> subgraph_slots;
+  InferenceContextPtr context;
+  /// The node that it last became.
+  KilnAccess::NodeImpl node;
+};
+
+struct Graph::Impl {
+  std::string name;
+  /// In GraphEngine's form. Null while the graph is not valid.
+  std::shared_ptr<kiln::Graph> graph;
+  /// What a parser was given, for the build.
+  std::map<std::string, std::string> parse_options;
+  /// By `AddOp`.
+  std::map<std::string, Operator> added;
+
+  void Reset(std::shared_ptr<kiln::Graph> replacement);
+  /// Null if there is none.
+  kiln::Node* FindNode(const std::string& node_name);
+
+ private:
+  std::mutex index_mutex_;
+  std::unordered_map<std::string, kiln::NodeId> index_;
+  /// Nodes with lower ids are in the index.
+  kiln::NodeId indexed_ = 0;
+};
+
+}  // namespace ge
+
+namespace kiln::api {
+
+using Access = ge::KilnAccess;
+using OperatorState = Access::OperatorImpl;
+
+ge::TensorDesc ToHandle(const Descriptor& desc);
+const Descriptor& DescriptorOf(const ge::TensorDesc& desc);
+/// Both copy the bytes.
+ge::Tensor ToHandle(const DescribedTensor& tensor);
+DescribedTensor ToDescribed(const ge::Tensor& tensor);
+
+ge::AttrValue ToHandle(SourceAttribute attribute);
+/// Throws `Error` for a box that is empty, or of another kind than what `op` has under that name.
+void StoreAttribute(SourceOp& op, const std::string& name, const ge::AttrValue& value);
+/// Fails without a word if it is missing, as programs ask in order to find out.
+ge::graphStatus LoadAttribute(const SourceOp& op, const std::string& name, ge::AttrValue& value);
+/// As in "VT_LIST_INT".
+std::string KindName(const SourceAttribute& attribute);
+
+/// A new operator with no links.
+ge::Operator MakeOperator(std::string name, std::shared_ptr<SourceOp> op);
+/// One that shares the node's attributes and descriptors.
+ge::Operator OperatorOf(const Node& node);
+ge::GNode HandleOf(const Node& node);
+ge::Graph HandleOf(std::shared_ptr<Graph> graph);
+
+// These throw `Error` for a handle that is empty, dead or not valid.
+
+OperatorState& StateOf(const ge::Operator& op);
+Node& NodeOf(const ge::GNode& node);
+Graph& GraphOf(const ge::Graph& graph);
+/// Null if it is gone.
+Node* FindNode(const Access::NodeImpl& reference);
+
+/// Adds the node that `state` becomes, with no edges.
+Node& AddOperatorNode(OperatorState& state, Graph& graph);
+/// Calls the subgraph builders of `state`, and gives the results to `node`.
+void AddSubgraphs(const OperatorState& state, Node& node);
+/// The graph of `inputs` and of all that is linked to them.
+std::shared_ptr<Graph> GraphFromLinks(const std::vector<ge::Operator>& inputs);
+
+/// The value of the constant that feeds input `slot`, here or from outside a subgraph. Throws
+/// `GRAPH_NODE_WITHOUT_CONST_INPUT` for another producer.
+ge::Tensor ConstantInput(const Node& node, size_t slot);
+ge::Tensor ValueOfConstant(const SourceOp& producer);
+
+/// Adds `count` ports, called `stem` and a number, at `position`.
+void InsertDynamicPorts(std::vector<Port>& ports, const std::string& stem, size_t count,
+                        size_t position);
+
+}  // namespace kiln::api

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "api/ge/handles.h"
+#include "base/grow_only_list.h"
+#include "register/register.h"
+#include "register/register_pass.h"
+
+// What programs and plug-ins register as they are loaded. The API makes it global.
+namespace kiln::api {
+
+struct RegisteredType {
+  std::string type;
+  /// One of these four is set.
+  ge::OpCreator create;
+  OperatorFunctions functions;
+};
+
+struct RegisteredParser {
+  std::string target_type;
+  domi::FrameworkType framework = domi::FRAMEWORK_RESERVED;
+  std::vector<std::string> origin_types;
+  domi::ParseParamFunc parse_message;
+  domi::ParseParamByOpFunc parse_operator;
+  domi::ParseOpToGraphFunc expand;
+};
+
+struct RegisteredPass {
+  std::string name;
+  int32_t priority;
+  ge::CustomPassFunc run;
+};
+
+inline GrowOnlyList<RegisteredType> registered_types;
+inline GrowOnlyList<RegisteredParser> registered_parsers;
+inline GrowOnlyList<RegisteredPass> registered_passes;
+
+/// An operator of a registered or built-in type. Throws `Error` for any other.
+ge::Operator CreateOperator(const std::string& name, const std::string& type);
+
+/// Runs on a build's copy of a graph what is registered: passes, expansions, and functions that
+/// verify and infer. A pass may put another graph in its place.
+std::shared_ptr<Graph> ApplyRegistrations(std::shared_ptr<Graph> graph);
+
+}  // namespace kiln::api

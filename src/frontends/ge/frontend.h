@@ -1,0 +1,32 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "frontends/ge/variables.h"
+#include "ir/graph.h"
+#include "ir/registry.h"
+
+namespace kiln::ascend {
+
+/// Adds the expansions of GraphEngine's operators, and of those that plug-ins give a kernel.
+void RegisterOperators(Registry& registry);
+
+/// Makes a graph in GraphEngine's form ready for `Resolve`, in place: it gets its inputs, outputs
+/// and formats, and loses its state and its Switch and Merge nodes. With `variables`, state passes
+/// through the model as `LowerVariables` says. Without, only a variable that is a constant will do.
+void PrepareForBuild(Graph& graph, std::vector<VariableUse>* variables = nullptr);
+
+/// Gives the subgraphs of `node`, however deep, the inputs and outputs that expansions expect.
+void BindSubgraphs(const Node& node);
+
+/// A graph of `op`, with a `Data` node for each input that is not `DT_UNDEFINED`. Ports beyond the
+/// fixed ones are those of a built-in operator's dynamic slots. Throws `Error` if they do not fit.
+std::shared_ptr<Graph> GraphOfOneOperator(SourceOp op, const std::vector<Descriptor>& inputs,
+                                          const std::vector<Descriptor>& outputs);
+
+/// Lets `out_nodes` name output `index` of the node `name`, which is gone, and mean `value`.
+void AddAlias(Value& value, const std::string& name, size_t index);
+
+}  // namespace kiln::ascend

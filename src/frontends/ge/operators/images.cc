@@ -1,0 +1,124 @@
+#include "frontends/ge/operators/call.h"
+#include "frontends/ge/operators/window.h"
+#include "ops/pooling.h"
+#include "ops/resize.h"
+
+namespace kiln::ascend {
+namespace {
+
+/// Applies an operator on NCHW to the input `x`, whose layout is `otherwise` unless it is
+/// described.
+template <typename Body>
+Term ChannelsFirst(Call& c, std::string_view otherwise, Body body) {
+  const std::string layout = ImageLayout(c, "x", otherwise);
+  return Relayout(body(Relayout(c["x"], layout, "NCHW")), "NCHW", layout);
+}
+
+Term Pooled(Call& c, std::string_view layout, PoolFn fn, const Sliding& window) {
+  return ChannelsFirst(c, layout, [&](Term x) { return x.Then(Pool{fn, window}); });
+}
+
+Term GloballyPooled(Call& c, PoolFn fn) {
+  const ReduceFn reduction = fn == PoolFn::kMax ? ReduceFn::kMax : ReduceFn::kMean;
+  return ChannelsFirst(c, DataFormat(c), [&](Term x) { return x.Reduce(reduction, {2, 3}); });
+}
+
+/// The window of the operators that come from TensorFlow. `order` is that of the attributes.
+Sliding PoolWindow(const Call& c, std::string_view order, std::string_view padding) {
+  Sliding window{SpatialPair(c, "ksize", order), SpatialPair(c, "strides", order)};
+  if (c.Text(padding) == "CALCULATED" && padding == "padding_mode") {
+    window.pads = PadsOf(c, "pads");
+    window.ceil_mode = c.Bool("ceil_mode");
+  } else if (c.Choice(padding, {"SAME", "VALID"}) == 0) {
+    window.auto_pad = AutoPad::kSameUpper;
+  }
+  return window;
+}
+
+template <PoolFn kFn>
+Term PlainPool(Call& c) {
+  return Pooled(c, DataFormat(c), kFn, PoolWindow(c, DataFormat(c), "padding"));
+}
+
+Term PoolWithModes(Call& c, PoolFn fn) {
+  if (c.Bool("global_pooling")) return GloballyPooled(c, fn);
+  return Pooled(c, DataFormat(c), fn, PoolWindow(c, DataFormat(c), "padding_mode"));
+}
+
+Term CaffePool(Call& c) {
+  const int64_t mode = c.Int("mode");
+  if (mode != 0 && mode != 1) Fail("the mode must be 0 or 1, but is {}", mode);
+  const PoolFn fn = mode == 0 ? PoolFn::kMax : PoolFn::kMeanWithPadding;
+  if (c.Bool("global_pooling")) return GloballyPooled(c, fn);
+  return Pooled(c, DataFormat(c), fn,
+                {.kernel = c.IntList("window", 2),
+                 .strides = c.IntList("stride", 2),
+                 .dilations = SpatialPair(c, "dilation", DataFormat(c)),
+                 .pads = PadsOf(c, "pad"),
+                 .ceil_mode = c.Int("ceil_mode") == 0});
+}
+
+/// It gives no `argmax`, so a graph that reads that is refused.
+Term MaxPoolWithArgmax(Call& c) {
+  return Pooled(c, "NHWC", PoolFn::kMax, PoolWindow(c, "NHWC", "padding"));
+}
+
+Term LocalResponseNorm(Call& c) {
+  c.Choice("norm_region", {"ACROSS_CHANNELS"});
+  const int64_t radius = c.Int("depth_radius");
+  if (radius < 0 || radius > INT32_MAX) Fail("depth_radius is out of range: {}", radius);
+  const int64_t size = 2 * radius + 1;
+  const SourceOp onnx_form{"ai.onnx",
+                           "LRN",
+                           13,
+                           {{"size", size},
+                            {"alpha", c.Float("alpha") * static_cast<float>(size)},
+                            {"beta", c.Float("beta")},
+                            {"bias", c.Float("bias")}}};
+  return ChannelsFirst(c, "NCHW",
+                       [&](Term x) { return c.Wrap(c.expansion().Emit(onnx_form, {x})[0]); });
+}
+
+template <ResizeMode kMode>
+Term Resized(Call& c) {
+  const bool corners = c.Bool("align_corners"), centres = c.Bool("half_pixel_centers");
+  if (corners && centres) Fail("align_corners and half_pixel_centers exclude each other");
+  const Resize resize{
+      .mode = kMode,
+      .coordinates = corners   ? ResizeCoordinates::kAlignCorners
+                     : centres ? ResizeCoordinates::kHalfPixel
+                               : ResizeCoordinates::kAsymmetric,
+      .rounding = corners || centres ? NearestRounding::kRoundPreferCeil : NearestRounding::kFloor,
+      .axes = {2, 3}};
+  return ChannelsFirst(c, "NHWC", [&](Term x) {
+    const bool blends_integers = kMode == ResizeMode::kLinear && !IsFloat(x.dtype());
+    return (blends_integers ? x.To(DType::kFloat32) : x)
+        .Then(resize, {nullptr, nullptr, c.Integers("size")});
+  });
+}
+
+Term BlocksMoved(Call& c) {
+  const SourceOp onnx_form{
+      "ai.onnx", std::string(c.type()), 13, {{"blocksize", c.Int("block_size")}}};
+  return ChannelsFirst(c, DataFormat(c),
+                       [&](Term x) { return c.Wrap(c.expansion().Emit(onnx_form, {x})[0]); });
+}
+
+}  // namespace
+
+void AddImageMeanings(Meanings& m) {
+  m.Add("MaxPool", PlainPool<PoolFn::kMax>);
+  m.Add("AvgPool", PlainPool<PoolFn::kMean>);
+  m.Add("MaxPoolV3", [](Call& c) { return PoolWithModes(c, PoolFn::kMax); });
+  m.Add("AvgPoolV2", [](Call& c) {
+    return PoolWithModes(c, c.Bool("exclusive") ? PoolFn::kMean : PoolFn::kMeanWithPadding);
+  });
+  m.Add("Pooling", CaffePool);
+  m.Add("MaxPoolWithArgmax", MaxPoolWithArgmax);
+  m.Add("LRN", LocalResponseNorm);
+  m.Add("ResizeBilinearV2 ResizeBilinearV2D", Resized<ResizeMode::kLinear>);
+  m.Add("ResizeNearestNeighborV2 ResizeNearestNeighborV2D", Resized<ResizeMode::kNearest>);
+  m.Add("DepthToSpace SpaceToDepth", BlocksMoved);
+}
+
+}  // namespace kiln::ascend

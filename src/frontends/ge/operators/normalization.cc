@@ -1,0 +1,145 @@
+#include "ops/normalization.h"
+
+#include "frontends/ge/operators/call.h"
+#include "ops/reduction.h"
+
+namespace kiln::ascend {
+namespace {
+
+struct Statistics {
+  Term mean, variance;
+};
+
+Statistics StatisticsOf(Term x, const Ints& axes) {
+  const Term mean = x.Reduce(ReduceFn::kMean, axes);
+  const Term deviation = x - mean;
+  return {mean, (deviation * deviation).Reduce(ReduceFn::kMean, axes)};
+}
+
+/// `(x - mean) / sqrt(variance + epsilon) * scale + offset`, as one product and one sum, which fold
+/// into a convolution before them. `scale` and `offset` may be left out.
+Term Normalized(Call& c, std::string_view layout, Statistics statistics, Term scale, Term offset) {
+  const Term x = c["x"];
+  const auto channels = [&](Term values) { return PerChannel(values.Widened(), x, layout); };
+  const Term deviation = (channels(statistics.variance) + c.Float("epsilon")).Apply(UnaryFn::kSqrt);
+  const Term factor = scale ? channels(scale) / deviation : deviation.Apply(UnaryFn::kReciprocal);
+  const Term moved = channels(statistics.mean) * factor;
+  const Term shift = offset ? channels(offset) - moved : moved.Apply(UnaryFn::kNeg);
+  return (x.To(factor.dtype()) * factor + shift).To(x.dtype());
+}
+
+Values BatchNorm(Call& c) {
+  const std::string layout = ImageLayout(c, "x", DataFormat(c));
+  if (!c.Bool("is_training")) {
+    const Term mean = c["mean"], variance = c["variance"];
+    return {Normalized(c, layout, {mean, variance}, c["scale"], c["offset"]), mean, variance, mean,
+            variance};
+  }
+  // Only training updates the running statistics.
+  c.Optional("mean");
+  c.Optional("variance");
+  const Term x = c["x"].Widened();
+  Ints axes = Span(0, x.rank());
+  std::erase(axes, x.Axis(layout == "NHWC" ? -1 : 1));
+  const Statistics batch = StatisticsOf(x, axes);
+  const Term mean = batch.mean.Flat(), variance = batch.variance.Flat();
+  // As in TensorFlow, `batch_variance` is the unbiased estimate.
+  const Term count = (x.Count() / mean.Count()).To(x.dtype());
+  const Term unbiased = variance * count / (count - 1).Apply(BinaryFn::kMax, 1);
+  return {Normalized(c, layout, batch, c["scale"], c["offset"]), mean, unbiased, mean, variance};
+}
+
+Term BatchNormOfCaffe(Call& c) {
+  if (!c.Bool("use_global_stats")) Fail("use_global_stats must be true: false is for training");
+  const Term weight = c["momentum"].Widened().Flat().At(0);
+  const Term factor =
+      weight.Is(CompareFn::kEqual, 0).Choose(weight, weight.Apply(UnaryFn::kReciprocal));
+  const Statistics stored{c["mean"].Widened() * factor, c["variance"].Widened() * factor};
+  return Normalized(c, ImageLayout(c, "x", "NCHW"), stored, c.Optional("scale"),
+                    c.Optional("offset"));
+}
+
+Term Scale(Call& c) {
+  const Term x = c["x"];
+  const auto lined_up = [&](Term values) {
+    if (!values || values.rank() == 0) return values;
+    const int64_t trailing = x.rank() - x.Axis(c.Int("axis")) - values.rank();
+    if (trailing < 0)
+      Fail("{} does not fit into {} from axis {} on", values->type, x->type, c.Int("axis"));
+    return values.Trailed(trailing);
+  };
+  const Term scaled = x * lined_up(c["scale"]);
+  return onnx::PlusOptional(scaled, lined_up(c.Optional("bias")));
+}
+
+Values LayerNormalized(Call& c) {
+  const Term x = c["x"];
+  const int64_t axis = x.Axis(c.Int("begin_norm_axis"));
+  const Term y = x.Then(LayerNorm{axis, c.Float("epsilon")},
+                        {c["gamma"].To(x.dtype()), c["beta"].To(x.dtype())});
+  const Statistics statistics = StatisticsOf(x.Widened(), Span(axis, x.rank()));
+  return {y, statistics.mean.To(x.dtype()), statistics.variance.To(x.dtype())};
+}
+
+Term L2Normalized(Call& c) {
+  const Term x = c["x"].Widened();
+  const Term squares = (x * x).Then(Reduce{.empty_means_none = true}, {c.Integers("axis")});
+  return (x / squares.Apply(BinaryFn::kMax, c.Float("eps")).Apply(UnaryFn::kSqrt))
+      .To(c["x"].dtype());
+}
+
+Term SoftmaxOver(Call& c, Term x, bool logarithm) {
+  const Ints& axes = c.Attr<Ints>("axes");
+  if (axes.empty()) Fail("the attribute \"axes\" must not be empty");
+  if (axes.size() == 1) return x.Then(Softmax{axes[0], logarithm});
+  const Term shifted = x.Widened() - x.Widened().Reduce(ReduceFn::kMax, axes);
+  const Term weights = shifted.Apply(UnaryFn::kExp);
+  const Term sum = weights.Reduce(ReduceFn::kSum, axes);
+  return (logarithm ? shifted - sum.Apply(UnaryFn::kLog) : weights / sum).To(x.dtype());
+}
+
+template <ReduceFn kFn>
+Term Reduced(Call& c) {
+  const Reduce reduce{kFn, c.Bool("keep_dims"), !c.type().ends_with('D')};
+  return c["x"].Then(reduce, {c.Integers("axes")});
+}
+
+template <bool kSmallest>
+Term BestPosition(Call& c) {
+  return c["x"]
+      .Then(ArgReduce{c.KnownInteger("dimension"), false, kSmallest})
+      .To(c.ElementType("dtype"));
+}
+
+Values ArgMaxWithValue(Call& c) {
+  const int64_t axis = c.Int("dimension");
+  const bool keep = c.Bool("keep_dims");
+  return {c["x"].Then(ArgReduce{axis, keep}).To(DType::kInt32),
+          c["x"].Reduce(ReduceFn::kMax, {axis}, keep)};
+}
+
+}  // namespace
+
+void AddNormalizationMeanings(Meanings& m) {
+  m.Add("BatchNorm", BatchNorm);
+  m.Add("BNInference", BatchNormOfCaffe);
+  m.Add("BNInfer", [](Call& c) {
+    return Normalized(c, ImageLayout(c, "x", "NCHW"), {c["mean"], c["variance"]}, c["scale"],
+                      c["offset"]);
+  });
+  m.Add("Scale", Scale);
+  m.Add("LayerNorm", LayerNormalized);
+  m.Add("L2Normalize", L2Normalized);
+  m.Add("SoftmaxV2", [](Call& c) { return SoftmaxOver(c, c["x"], false); });
+  m.Add("LogSoftmaxV2", [](Call& c) { return SoftmaxOver(c, c["logits"], true); });
+  m.Add("ReduceSum ReduceSumD", Reduced<ReduceFn::kSum>);
+  m.Add("ReduceMean ReduceMeanD", Reduced<ReduceFn::kMean>);
+  m.Add("ReduceMax ReduceMaxD", Reduced<ReduceFn::kMax>);
+  m.Add("ReduceMin ReduceMinD", Reduced<ReduceFn::kMin>);
+  m.Add("ReduceProd ReduceProdD", Reduced<ReduceFn::kProd>);
+  m.Add("ArgMaxV2 ArgMaxD", BestPosition<false>);
+  m.Add("ArgMin ArgMinD", BestPosition<true>);
+  m.Add("ArgMaxWithValue", ArgMaxWithValue);
+}
+
+}  // namespace kiln::ascend

@@ -1,0 +1,163 @@
+#include <algorithm>
+
+#include "frontends/ge/operators/call.h"
+#include "frontends/ge/operators/window.h"
+#include "ir/folding.h"
+#include "ops/convolution.h"
+
+namespace kiln::ascend {
+namespace {
+
+bool IsQuantized(Term x) { return x.dtype() == DType::kInt8 || x.dtype() == DType::kUint8; }
+
+/// Products of 8-bit integers add up in 32 bits. Taking off the zero point first makes a padding of
+/// zeros one of zero points.
+Term LeftFactor(const Call& c, Term x) {
+  if (!IsQuantized(x)) return x;
+  const auto* zero_point = c.node().source()->Find<int64_t>("offset_x");
+  const Term wide = x.To(DType::kInt32);
+  return zero_point != nullptr && *zero_point != 0 ? wide - *zero_point : wide;
+}
+
+Term RightFactor(Term w) { return IsQuantized(w) ? w.To(DType::kInt32) : w; }
+
+Term PlusBias(Term y, Term bias) { return bias ? y + bias.To(y.dtype()) : y; }
+
+/// The parts of a convolution of either direction, channels first.
+struct ConvolutionParts {
+  std::string layout;
+  Term x, filter, bias;
+  Sliding window;
+};
+
+ConvolutionParts ReadConvolution(Call& c, std::string_view x_port) {
+  const bool is_described = c.InputDescriptor(x_port).format != ge::FORMAT_ND;
+  ConvolutionParts parts{ImageLayout(c, x_port, is_described ? "" : DataFormat(c))};
+  parts.x = LeftFactor(c, Relayout(c[x_port], parts.layout, "NCHW"));
+
+  std::string filter_layout = NameOf(c.InputDescriptor("filter").format);
+  if (filter_layout == "ND") filter_layout = parts.layout == "NHWC" ? "HWCN" : "NCHW";
+  if (!std::ranges::is_permutation(filter_layout, std::string_view("NCHW"))) {
+    Fail("the filter must be NCHW, NHWC, HWCN or CHWN, but is {}", filter_layout);
+  }
+  parts.filter = RightFactor(Relayout(c["filter"], filter_layout, "NCHW"));
+  if (const Term bias = c.Optional("bias")) parts.bias = bias.Flat().To(parts.x.dtype());
+
+  parts.window.strides = c.type() == "Deconvolution" ? c.IntList("strides", 2)
+                                                     : SpatialPair(c, "strides", parts.layout);
+  parts.window.dilations = SpatialPair(c, "dilations", parts.layout);
+  const auto* padding = c.node().source()->Find<std::string>("padding");
+  if (padding != nullptr && *padding == "SAME") {
+    parts.window.auto_pad = AutoPad::kSameUpper;
+  } else if (padding == nullptr || *padding != "VALID") {
+    parts.window.pads = PadsOf(c, "pads");
+  }
+  return parts;
+}
+
+Term Convolution(Call& c) {
+  const auto [layout, x, filter, bias, window] = ReadConvolution(c, "x");
+  return Relayout(x.Then(Conv{window, c.Int("groups")}, {filter, bias}), "NCHW", layout);
+}
+
+Term DepthwiseConvolution(Call& c) {
+  const auto [layout, x, filter, bias, window] = ReadConvolution(c, "x");
+  // From [M, C, kH, kW] to [C M, 1, kH, kW].
+  const Term weights = filter.Permute({1, 0, 2, 3}).Reshape({-1, 1, filter.Lengths(2, 4)});
+  const int64_t channels =
+      x.rank() == 4 ? x->dims()[1].value_or(filter->dims().at(1).value_or(-1)) : -1;
+  if (channels < 0) Fail("the number of channels must be known at build time");
+  return Relayout(x.Then(Conv{window, channels}, {weights, bias}), "NCHW", layout);
+}
+
+/// Sets the padding that gives the output the height and width in `size`.
+void FitOutput(ConvTranspose& op, const ConvolutionParts& parts, const Ints& size) {
+  const bool is_same = std::exchange(op.window.auto_pad, AutoPad::kExplicit) != AutoPad::kExplicit;
+  op.window.pads.resize(4);
+  op.output_padding.resize(2);
+  for (size_t axis = 0; axis < 2; ++axis) {
+    const Dim taps = parts.filter.rank() == 4 ? parts.filter->dims()[2 + axis] : Dim::Unknown();
+    const Dim input = parts.x.rank() == 4 ? parts.x->dims()[2 + axis] : Dim::Unknown();
+    const Dim full =
+        (input - 1) * op.window.stride(axis) + (taps - 1) * op.window.dilation(axis) + 1;
+    const Dim excess = full - size[parts.layout.find("HW"[axis])];
+    if (!excess.is_constant())
+      Fail("with an input_size, the height and width must be known at build time");
+    int64_t& before = op.window.pads[axis];
+    int64_t& after = op.window.pads[2 + axis];
+    if (is_same) {
+      before = std::max<int64_t>(excess.value(), 0) / 2;
+      after = std::max<int64_t>(excess.value(), 0) - before;
+    }
+    // The forward convolution rounds down, so up to a stride of cells never met a window.
+    const Dim unreached = Dim(before) + after - excess;
+    op.output_padding[axis] = unreached.value_or(-1);
+    if (op.output_padding[axis] < 0 || op.output_padding[axis] >= op.window.stride(axis)) {
+      Fail("the convolution of an input_size of {} does not have the shape {}", ListText(size),
+           parts.x->dims());
+    }
+  }
+}
+
+Term TransposedConvolution(Call& c) {
+  const bool is_gradient = c.type().starts_with("Conv2DBackprop");
+  const ConvolutionParts parts = ReadConvolution(c, is_gradient ? "out_backprop" : "x");
+  ConvTranspose op{parts.window, c.Int("groups")};
+  if (c.type() != "Deconvolution") {
+    const Term given = c.Integers("input_size");
+    if (Product(given->dims()).value_or(4) != 4)
+      Fail("input_size must have 4 entries, but is {}", given->type);
+    // Only the height and width need to be known: the batch may differ from run to run.
+    Ints size(4);
+    for (const size_t axis : {parts.layout.find('H'), parts.layout.find('W')}) {
+      const auto length = ConstantInts(given.At(static_cast<int64_t>(axis)));
+      if (!length) Fail("the height and width in input_size must be known at build time");
+      size[axis] = length->at(0);
+    }
+    // Graphs converted from ONNX leave the size at zero.
+    if (!is_gradient && size == Ints(4)) {
+      op.output_padding = SpatialPair(c, "output_padding", parts.layout, 0);
+    } else {
+      FitOutput(op, parts, size);
+    }
+  }
+  return Relayout(parts.x.Then(op, {parts.filter, parts.bias}), "NCHW", parts.layout);
+}
+
+Term MatrixProduct(Call& c, std::string_view flag_stem) {
+  const auto factor = [&](std::string_view port) {
+    const Term x = c[port];
+    if (!c.type().starts_with("Batch")) x.RequireRank(2, port);
+    return c.Bool(fmt::format("{}_{}", flag_stem, port)) ? x.MoveAxis(-1, -2) : x;
+  };
+  const Term left = LeftFactor(c, factor("x1"));
+  return PlusBias(left.MatMul(RightFactor(factor("x2"))), c.Optional("bias"));
+}
+
+Term FullyConnection(Call& c) {
+  const Term x = c["x"], w = c["w"], bias = c.Optional("b");
+  const int64_t axis = x.Axis(c.Int("axis")), outputs = c.Int("num_output");
+  if (outputs < 1) Fail("num_output must be positive, but is {}", outputs);
+  const bool is_transposed = c.Bool("transpose");
+  if (w.rank() == 2 && w->dims()[is_transposed].DiffersFrom(outputs)) {
+    Fail("num_output is {}, but the weights are {}", outputs, w->type);
+  }
+  const Term rows = LeftFactor(c, x.Reshape({x.Count(0, axis), x.Count(axis)}));
+  const Term weights =
+      is_transposed ? w.Reshape({-1, outputs}) : w.Reshape({outputs, -1}).Permute({1, 0});
+  return PlusBias(rows.MatMul(RightFactor(weights)), bias ? bias.Flat() : bias);
+}
+
+}  // namespace
+
+void AddProductMeanings(Meanings& m) {
+  m.Add("Conv2D", Convolution);
+  m.Add("DepthwiseConv2D", DepthwiseConvolution);
+  m.Add("Conv2DBackpropInput Conv2DBackpropInputD Conv2DTranspose Conv2DTransposeD Deconvolution",
+        TransposedConvolution);
+  m.Add("MatMul MatMulV2", [](Call& c) { return MatrixProduct(c, "transpose"); });
+  m.Add("BatchMatMul BatchMatMulV2", [](Call& c) { return MatrixProduct(c, "adj"); });
+  m.Add("FullyConnection", FullyConnection);
+}
+
+}  // namespace kiln::ascend

@@ -1,0 +1,124 @@
+#include "ops/selection.h"
+
+#include <bit>
+
+#include "frontends/ge/operators/call.h"
+#include "ops/indexing.h"
+#include "ops/movement.h"
+
+namespace kiln::ascend {
+namespace {
+
+Term Sliced(Call& c) {
+  const Term offsets = c.Integers("offsets"), size = c.Integers("size");
+  const Term ends = size.Is(CompareFn::kLess, 0).Choose(c.List({kToEnd}), offsets + size);
+  return c["x"].Then(Slice{}, {offsets, ends});
+}
+
+/// What the entries of a NumPy index do to the axes of a tensor.
+struct IndexPlan {
+  std::vector<onnx::Extent> starts, ends;
+  Ints axes, steps;
+  /// Axes of the input that give way to one position.
+  std::vector<std::pair<int64_t, Term>> picks;
+  /// Axes of the result.
+  Ints new_axes;
+};
+
+IndexPlan PlanIndex(Call& c, int64_t rank) {
+  const Term begin = c.Integers("begin"), end = c.Integers("end");
+  const Ints strides = c.KnownIntegers("strides");
+  const int64_t entries = std::ssize(strides);
+  if (entries > 32 || begin->dims().at(0).DiffersFrom(entries) ||
+      end->dims().at(0).DiffersFrom(entries)) {
+    Fail("begin, end and strides must have one length up to 32, but are {}, {} and {}", begin->type,
+         end->type, ListText(strides));
+  }
+  const auto mask = [&](std::string_view name) {
+    return static_cast<uint64_t>(c.Int(name)) & ((uint64_t{1} << entries) - 1);
+  };
+  const uint64_t ellipsis = mask("ellipsis_mask"), new_axis = mask("new_axis_mask") & ~ellipsis;
+  const int64_t skipped = rank - (entries - std::popcount(ellipsis | new_axis));
+  if (std::popcount(ellipsis) > 1) Fail("ellipsis_mask must have at most one bit set");
+  if (skipped < 0) Fail("the index has {} entries too many for a rank of {}", -skipped, rank);
+
+  IndexPlan plan;
+  int64_t axis = 0, result_axis = 0;
+  for (int64_t i = 0; i < entries; ++i) {
+    const auto has = [i](uint64_t bits) { return (bits >> i & 1) != 0; };
+    if (has(ellipsis)) {
+      axis += skipped;
+      result_axis += skipped;
+    } else if (has(new_axis)) {
+      plan.new_axes.push_back(result_axis++);
+    } else if (has(mask("shrink_axis_mask"))) {
+      plan.picks.emplace_back(axis++, begin.At(i).Scalar());
+    } else {
+      const bool rises = strides[i] > 0;
+      plan.starts.emplace_back(has(mask("begin_mask")) ? c.List({rises ? 0 : -1}) : begin.At(i));
+      plan.ends.emplace_back(has(mask("end_mask")) ? c.List({rises ? kToEnd : -kToEnd})
+                                                   : end.At(i));
+      plan.steps.push_back(strides[i]);
+      plan.axes.push_back(axis++);
+      ++result_axis;
+    }
+  }
+  return plan;
+}
+
+Term StridedSlice(Call& c) {
+  Term x = c["x"];
+  const IndexPlan plan = PlanIndex(c, x.rank());
+  if (!plan.axes.empty()) {
+    x = x.Then(Slice{},
+               {x.Join(plan.starts), x.Join(plan.ends), c.List(plan.axes), c.List(plan.steps)});
+  }
+  for (auto pick = plan.picks.rbegin(); pick != plan.picks.rend(); ++pick)
+    x = x.Gather(pick->first, pick->second);
+  return plan.new_axes.empty() ? x : x.Unsqueeze(plan.new_axes);
+}
+
+Term GatherOnAxis(Call& c) {
+  const Term x = c["x"], indices = c["indices"];
+  const int64_t stated = c.type() == "GatherV2" ? c.Int("batch_dims") : 0;
+  if (stated == 0) return x.Gather(c.KnownInteger("axis"), indices);
+
+  const int64_t axis = x.Axis(c.KnownInteger("axis"));
+  const int64_t batch = stated < 0 ? stated + indices.rank() : stated;
+  if (batch < 0 || batch > std::min(axis, indices.rank())) {
+    Fail("batch_dims {} does not suit axis {} and the indices {}", stated, axis, indices->type);
+  }
+  Term y =
+      x.MoveAxis(axis, batch).Then(GatherNd{batch}, {indices.To(DType::kInt64).Unsqueeze({-1})});
+  // The axes between the batch and `axis` go back in front of the indices' own.
+  for (int64_t i = batch; i < axis; ++i) y = y.MoveAxis(indices.rank() + i - batch, i);
+  return y;
+}
+
+Term OneHot(Call& c) {
+  const Term x = c["x"].To(DType::kInt64).Unsqueeze({c.Int("axis")});
+  const Term classes = c.Integers("depth").CountUp().Trailed(x.rank() - 1 - x.Axis(c.Int("axis")));
+  const Term on = c["on_value"].Scalar();
+  return x.Is(CompareFn::kEqual, classes).Choose(on, c["off_value"].Scalar());
+}
+
+Values Best(Call& c) {
+  const Values results =
+      c.builder().AddAll(TopK{c.Int("dim"), c.Bool("largest")}, {c["x"], c.Integers("k")});
+  return {results[0], c.Wrap(results[1]).To(DType::kInt32)};
+}
+
+}  // namespace
+
+void AddSelectionMeanings(Meanings& m) {
+  m.Add("Slice SliceD", Sliced);
+  m.Add("StridedSlice StridedSliceD", StridedSlice);
+  m.Add("Gather", [](Call& c) { return c["x"].Gather(0, c["indices"]); });
+  m.Add("GatherV2 GatherV2D", GatherOnAxis);
+  m.Add("GatherNd",
+        [](Call& c) { return c["x"].Then(GatherNd{}, {c["indices"].To(DType::kInt64)}); });
+  m.Add("OneHot", OneHot);
+  m.Add("TopK", Best);
+}
+
+}  // namespace kiln::ascend

@@ -1,0 +1,36 @@
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from ge_cases import CASES
+from ge_text import Graph, descriptor
+from models import ROOT
+
+# These need subgraphs, a session or no input at all. tests/ge_api computes with them.
+TESTED_THROUGH_THE_API = """Data Const Constant Variable Assign AssignAdd AssignSub NoOp
+    Switch Merge If StatelessIf Case While StatelessWhile For PartitionedCall"""
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.kind)
+def test_operator(kiln, case):
+    graph = Graph()
+    # Only a conversion from a blocked format needs to be told its result's shape.
+    results = [descriptor(y) if case.kind == "TransData" else "" for y in case.expected]
+    graph.add("node", case.kind, case.operands, case.attributes, case.layouts, results)
+    Path("model.txt").write_text(graph.model())
+    for name, array in graph.inputs.items():
+        np.save(name, array)
+    kiln("run", "model.txt", "-o", "out", *(f"--input={name}={name}.npy" for name in graph.inputs))
+    for i, expected in enumerate(case.expected):
+        found = np.load(f"out/output_{i}.npy")
+        assert (found.dtype, found.shape) == (expected.dtype, expected.shape)
+        np.testing.assert_allclose(found, expected, rtol=2e-5, atol=1e-5)
+
+
+def test_every_operator_has_a_case():
+    headers = "".join(path.read_text() for path in ROOT.glob("include/op_proto/built-in/inc/*.h"))
+    declared = set(
+        re.findall(r"^(?:REG|KILN_UNARY|KILN_BINARY)_OP\((\w+)\)", headers, re.MULTILINE)
+    )
+    assert declared == {case.kind for case in CASES} | set(TESTED_THROUGH_THE_API.split())

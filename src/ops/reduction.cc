@@ -96,7 +96,8 @@ void Reduce::Evaluate(const Evaluation& e) const {
         total = ReduceStep(fn, total, values[first + i]);
       }
     });
-    const auto count = static_cast<Wide>(values.size() / totals.size());
+    const size_t per_total = values.size() / totals.size();
+    const auto count = static_cast<Wide>(per_total);
     if (fn == ReduceFn::kMean && (count != 0 || std::is_floating_point_v<Wide>)) {
       for (Wide& total : totals) total /= count;
     }

@@ -117,6 +117,36 @@ void AddConvTranspose(Draft& d) {
       d, d.b().Add(op, {x, weights, d.OneIn(2) ? d.Weights({dims[1] * op.groups}) : nullptr}), 1));
 }
 
+void AddVolumeConv(Draft& d) {
+  Value* x = d.NewInput({d.Between(1, 2), d.Between(1, 4), d.MaybeSymbol(d.Between(2, 6)),
+                         d.Between(3, 6), d.Between(3, 6)});
+  const int64_t groups = GroupsOf(d, x->dims()[1].value());
+  if (d.OneIn(2)) {
+    d.Keep(Convolve(d, x, RandomWindow(d, 3), groups, groups * 2));
+    return;
+  }
+  const int64_t side = d.Between(1, 3);
+  const ConvTranspose op{{.strides = {d.OneIn(4) ? 2 : side, side, 1}}, groups};
+  d.Keep(d.b().Add(op, {x, d.Weights({x->dims()[1], 3, side, side, 2}), d.Weights({3 * groups})}));
+}
+
+/// Over the whole range of 8 bits, and at times so deep that f32 cannot hold the sums. The
+/// remainder shows an error of one.
+void AddIntegerLayer(Draft& d) {
+  Builder& b = d.b();
+  const auto bytes = [&](Value* values, DType dtype) {
+    return b.CastTo(b.CastTo(b.Apply(BinaryFn::kMul, values, 256), dtype), DType::kInt32);
+  };
+  const int64_t depth = d.Among({3, 16, 700});
+  const bool convolves = d.OneIn(2);
+  Value* x = bytes(d.NewInput(convolves ? Dims{1, depth, 5, 5} : Dims{3, depth}), DType::kUint8);
+  if (d.OneIn(2)) x = b.Apply(BinaryFn::kSub, x, 7);
+  Value* w = bytes(d.Weights(convolves ? Dims{4, depth, 3, 3} : Dims{depth, 5}),
+                   d.Among({DType::kInt8, DType::kUint8}));
+  Value* y = convolves ? b.Add(Conv{}, {x, w}) : b.Add(MatMul{}, {x, w});
+  d.Keep(b.CastTo(b.Apply(BinaryFn::kMod, y, 7), DType::kFloat32));
+}
+
 void AddPool(Draft& d) {
   Value* x = MaybePadded(d, d.Image());
   Pool op{d.Among({PoolFn::kMax, PoolFn::kMean, PoolFn::kMeanWithPadding}),
@@ -168,6 +198,8 @@ Recipes LayerRecipes() {
           AddWideConv,
           AddInvertedResidual,
           AddConvTranspose,
+          AddVolumeConv,
+          AddIntegerLayer,
           AddPool,
           AddPool,
           AddLinear,

@@ -4,9 +4,10 @@
 #include "frontends/onnx/source_form.h"
 
 namespace kiln {
+namespace onnx {
+namespace {
 
-void RegisterOnnxOperators(Registry& registry) {
-  using namespace onnx;
+void AddAllFamilies(Registry& registry) {
   for (const auto add :
        {AddAttentionOperators, AddControlFlowOperators, AddConvolutionOperators,
         AddElementwiseOperators, AddIndexingOperators, AddLossOperators, AddMovementOperators,
@@ -24,5 +25,10 @@ void RegisterOnnxOperators(Registry& registry) {
   AddPreviewOperators({registry, "ai.onnx.preview"});
   AddFunctionCall({registry, kCallDomain});
 }
+
+}  // namespace
+}  // namespace onnx
+
+void RegisterOnnxOperators(Registry& registry) { onnx::AddAllFamilies(registry); }
 
 }  // namespace kiln

@@ -84,8 +84,6 @@ def gears_and_aipp(plan: Plan) -> str:
             rows, growth = _gears(plan, workload, name, image)
             rows += _aipp(plan, workload, name, image)
             header = (f"{workload.title}, time", *map(report.threads_title, plan.threads))
-            size = (
-                f"The file of four gears is {growth - 1:.2%} larger than the largest gear's alone."
-            )
+            size = f"Size of the file of four gears, over the largest gear's alone: {growth:.4f}."
             return f"{report.table(header, rows)}\n\n{size}"
     return ""

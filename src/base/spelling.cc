@@ -30,7 +30,11 @@ size_t EditDistance(std::string_view a, std::string_view b) {
 
 std::string SuggestSpelling(std::string_view word, std::span<const std::string_view> names,
                             std::string_view prefix) {
-  const auto distance = [&](std::string_view name) { return EditDistance(word, name); };
+  const auto distance = [&](std::string_view name) -> size_t {
+    const size_t edits = EditDistance(word, name);
+    // Two letters that have changed places are the likeliest slip of all.
+    return edits == 2 && std::ranges::is_permutation(word, name) ? 0 : edits;
+  };
   const auto nearest = std::ranges::min_element(names, {}, distance);
   if (nearest == names.end() || distance(*nearest) > std::max<size_t>(2, word.size() / 3))
     return {};

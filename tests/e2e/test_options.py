@@ -75,7 +75,7 @@ class Builder:
         return result.stderr
 
 
-@pytest.fixture(params=["kiln"])
+@pytest.fixture(params=["kiln", "atc", "build_with_ge"])
 def build(request, kiln):
     return Builder(kiln, request.param)
 

@@ -1,0 +1,173 @@
+#include "atc/modes.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <nlohmann/json.hpp>
+
+#include "base/cpu.h"
+#include "compiler/pipeline.h"
+#include "compiler/side_files.h"
+#include "compiler/signature.h"
+#include "frontends/ge/files.h"
+#include "frontends/ge/graph_form.h"
+#include "frontends/ge/inference.h"
+#include "ir/resolve.h"
+#include "ir/source_op.h"
+#include "runtime/inspection.h"
+
+namespace kiln::atc {
+namespace {
+
+using OrderedJson = nlohmann::ordered_json;
+
+/// Names need not be valid UTF-8, so bad bytes are replaced.
+std::string Indent(const OrderedJson& json) {
+  return json.dump(2, ' ', false, OrderedJson::error_handler_t::replace) + "\n";
+}
+
+Source ReadSource(const Request& request, const std::string& path) {
+  if (request.framework == Framework::kTensorFlow) {
+    Fail(
+        "{0}: TensorFlow models cannot be read; convert it to ONNX, and use --framework=5:\n"
+        "  pip install tf2onnx\n"
+        "  python -m tf2onnx.convert --graphdef {0} --inputs NAME:0 --outputs NAME:0 "
+        "--inputs-as-nchw NAME:0 --output model.onnx",
+        path);
+  }
+  if (request.framework == Framework::kCaffe) {
+    Fail(
+        "{}: Caffe models cannot be read; convert it to ONNX with a tool such as caffe2onnx (pip "
+        "install caffe2onnx), and use --framework=5",
+        path);
+  }
+  return LoadSource(path);
+}
+
+void ListOperators(const Graph& graph, const std::vector<GraphOutput>& outputs,
+                   const std::vector<const Node*>& unsupported, OrderedJson& list) {
+  constexpr int kUnsupportedType = 1;
+  std::vector<Node*> ends;
+  for (const GraphOutput& output : outputs) ends.push_back(&output.value->producer());
+  for (const Node* node : graph.NodesLeadingTo(ends)) {
+    if (!node->source()) continue;
+    const SourceOp& op = *node->source();
+    const bool fails = std::ranges::count(unsupported, node) > 0;
+    list.push_back(
+        {{"name", node->name}, {"type", op.type}, {"result", fails ? "failed" : "success"}});
+    if (fails) {
+      const auto message = fmt::format("the operator {} (domain {}, version {}) is not supported",
+                                       op.type, Quoted(op.domain), op.version);
+      list.back()["cause"].push_back({{"code", kUnsupportedType}, {"message", message}});
+    }
+    for (const auto& subgraph : node->subgraphs()) {
+      ListOperators(*subgraph, subgraph->outputs(), unsupported, list);
+    }
+  }
+}
+
+/// Writes the report in mode 3, and else only if the check fails.
+void CheckOperators(const Request& request, const Source& source) {
+  const Graph& graph = *source.graph;
+  const Registry registry =
+      WithMappedTypes(BuiltInOperators(), ReadSideFiles(request.options), graph);
+  const std::vector<GraphOutput> outputs = OutputsFor(graph, request.options);
+  const std::vector<const Node*> unsupported = FindUnsupported(registry, graph, outputs);
+  if (unsupported.empty() && request.mode != Mode::kCheck) return;
+
+  OrderedJson operators = OrderedJson::array();
+  ListOperators(graph, outputs, unsupported, operators);
+  const OrderedJson report = {
+      {"name", graph.name},         {"result", unsupported.empty() ? "success" : "failed"},
+      {"total", operators.size()},  {"pass", operators.size() - unsupported.size()},
+      {"fail", unsupported.size()}, {"op", operators}};
+  const std::string path =
+      request.Has("check_report") ? request.Value("check_report") : "check_result.json";
+  WriteFile(WithFolders(path), AsBytes(Indent(report)));
+  fmt::print("wrote {}\n", path);
+  RequireSupported(registry, graph, outputs);
+}
+
+void PrintSummary(const std::string& path) {
+  const Model model = Model::Load(path);
+  const Plan& plan = PlanOf(model);
+  fmt::print("model    {}, built by GraphKiln {}\n", Quoted(plan.name), plan.producer);
+  for (const auto& [name, value] : plan.options)
+    fmt::print("option   --{}={}\n", name, Quoted(value));
+  for (const PortInfo& port : model.inputs()) fmt::print("input    {}  {}\n", port.name, port);
+  for (const PortInfo& port : model.outputs()) fmt::print("output   {}  {}\n", port.name, port);
+  for (const Gear& gear : plan.interface.gears) fmt::print("gear     {}\n", Join(gear.inputs, " "));
+  uint64_t weight_bytes = 0;
+  for (const Tensor& weight : plan.weights) weight_bytes += weight.bytes();
+  fmt::print("steps    {}\nweights  {}\n", plan.programs[0].steps.size(),
+             FormatBytes(weight_bytes));
+  const std::optional<MemoryUse> memory = FixedMemoryUse(model, UsableCpuCount());
+  fmt::print("memory   {}\n", memory ? FormatBytes(memory->arena_bytes) : "depends on each run");
+}
+
+void CompileModel(const Request& request, const Source& source) {
+  const auto write = [&](const std::string& path, const BuildOptions& options) {
+    const BuildReport report =
+        CompileToFile(WithFolders(path), source, BuiltInOperators(), options);
+    fmt::print("wrote {}, {}\n", path, FormatBytes(report.file_bytes));
+  };
+  const std::string stem = request.Value("output");
+  write(stem + ".om", request.options);
+  if (request.Value("save_original_model") == "true") {
+    BuildOptions plain = request.options;
+    plain.optimize = false;
+    plain.notices.clear();
+    plain.fusion_switch_file.clear();
+    write(stem + "_original.om", plain);
+  }
+  if (request.Value("display_model_info") == "1") PrintSummary(stem + ".om");
+}
+
+std::shared_ptr<const Graph> GraphForJson(const Request& request) {
+  const std::string path = request.Value("om");
+  if (request.mode == Mode::kToJson && request.framework) {
+    const auto graph = ascend::CopyInGeForm(*ReadSource(request, path).graph);
+    if (request.Value("dump_mode") == "1") ascend::InferDescriptors(*graph, BuiltInOperators());
+    return graph;
+  }
+  const auto kind =
+      request.mode == Mode::kToJson ? ascend::FileKind::kOm : ascend::FileKind::kIrText;
+  if (ascend::RecognizeFile(MappedFile::Open(path)->bytes()) != kind) {
+    Fail("{}: expected {}; a source model needs --mode=1 and --framework", path,
+         ascend::DescribeKind(kind));
+  }
+  return ascend::LoadGraph(path);
+}
+
+}  // namespace
+
+std::string WithFolders(const std::string& path) {
+  const std::filesystem::path folder = std::filesystem::path(path).parent_path();
+  std::error_code error;
+  if (!folder.empty()) std::filesystem::create_directories(folder, error);
+  if (error) Fail("{}: cannot make the folder: {}", folder.string(), error.message());
+  return path;
+}
+
+void RunMode(const Request& request) {
+  if (request.mode == Mode::kSummary) return PrintSummary(request.Value("om"));
+  if (request.mode == Mode::kToJson || request.mode == Mode::kDumpToJson) {
+    const std::string json = ascend::GraphToJson(*GraphForJson(request));
+    WriteFile(WithFolders(request.Value("json")), AsBytes(json));
+    return fmt::print("wrote {}\n", request.Value("json"));
+  }
+  const Source source = ReadSource(request, request.Value("model"));
+  WithContext([&] { return source.label; }, [&] { CheckOperators(request, source); });
+  if (request.mode == Mode::kCompile) CompileModel(request, source);
+}
+
+void PrintDryRun(const Request& request) {
+  FlagValues all = request.flags;
+  all.erase("dry_run");
+  all.try_emplace("mode", "0");
+  all.insert(request.options.given.begin(), request.options.given.end());
+  for (const std::string& notice : request.options.notices)
+    fmt::print(stderr, "note: {}\n", notice);
+  fmt::print("{}", Indent(all));
+}
+
+}  // namespace kiln::atc

@@ -1,0 +1,2 @@
+add_executable(build_with_ge build_with_ge.cc)
+target_link_libraries(build_with_ge PRIVATE kiln_shared)

@@ -33,6 +33,7 @@ def _arguments() -> argparse.Namespace:
     add("--threads", nargs="+", type=int, default=[1, 2])
     add("--rounds", type=int, default=7, help="turns that each engine takes (default: 7)")
     add("--turn", type=float, default=0.15, help="seconds in a turn (default: 0.15)")
+    add("--race", type=float, default=10, help="seconds after which 3 rounds will do (default: 10)")
     add("--quick", action="store_true", help="3 short rounds, without ncnn and MNN")
     add("--avx2", action="store_true", help="hold GraphKiln and OpenVINO to AVX2")
     add("--write", action="store_true", help="put the tables and the chart into docs/")
@@ -55,7 +56,7 @@ def main() -> None:
             models=arguments.models,
             peers=arguments.peers,
             threads=arguments.threads,
-            pace=Pace(arguments.rounds, arguments.turn),
+            pace=Pace(arguments.rounds, arguments.turn, arguments.race),
             avx2=arguments.avx2,
             write=arguments.write,
             scratch=Path(scratch),

@@ -6,6 +6,7 @@ Each engine is imported only by the process that runs it.
 import importlib
 import subprocess
 import sys
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -47,14 +48,13 @@ def _onnxruntime(ort: ModuleType, job: Job) -> Run:
 
 
 def _symbol_sizes(job: Job) -> dict[str, int]:
-    graph = importlib.import_module("onnx").load(job.model).graph
-    return {
-        dim.dim_param: job.inputs[port.name].shape[axis]
-        for port in graph.input
-        if port.name in job.inputs
-        for axis, dim in enumerate(port.type.tensor_type.shape.dim)
-        if dim.dim_param
-    }
+    """The length of each named axis. Some exports use one name for several; those stay open."""
+    sizes = defaultdict(set)
+    for port in importlib.import_module("onnx").load(job.model).graph.input:
+        for axis, dim in enumerate(port.type.tensor_type.shape.dim):
+            if dim.dim_param and port.name in job.inputs:
+                sizes[dim.dim_param].add(job.inputs[port.name].shape[axis])
+    return {symbol: found.pop() for symbol, found in sizes.items() if len(found) == 1}
 
 
 def _openvino(ov: ModuleType, job: Job) -> Run:

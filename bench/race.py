@@ -2,6 +2,7 @@
 
 import statistics
 import sys
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -12,12 +13,14 @@ from bench.contestants import Contestant, Kiln, Peer, Setting, prepare_peer
 from bench.workloads import Workload
 
 KILN = "kiln"
+_FEWEST_ROUNDS = 3
 
 
 @dataclass(frozen=True)
 class Pace:
     rounds: int
     turn_seconds: float
+    race_seconds: float  # After this long, a race starts no round beyond the fewest.
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,10 @@ class Times:
 def interleave(contestants: Mapping[str, Contestant], pace: Pace) -> Times:
     names = list(contestants)
     rounds: dict[str, list[float]] = {name: [] for name in names}
+    deadline = time.monotonic() + pace.race_seconds
     for index in range(pace.rounds):
+        if index >= _FEWEST_ROUNDS and time.monotonic() > deadline:
+            break
         first = index % len(names)  # So that nobody always follows the same engine.
         for name in names[first:] + names[:first]:
             rounds[name].append(contestants[name].take_turn(pace.turn_seconds))

@@ -18,13 +18,10 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
-file(GLOB_RECURSE folder_lists CONFIGURE_DEPENDS src/*/CMakeLists.txt)
 # In order of dependency. A folder may use only what its own CMakeLists.txt names.
 foreach(folder base kernels ops model engines runtime ir frontends/onnx frontends/ge
                frontends/aipp passes lower compiler api/acl api/ge cli atc)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/src/${folder}/CMakeLists.txt)
-    add_subdirectory(src/${folder})
-  endif()
+  add_subdirectory(src/${folder})
 endforeach()
 
 include(cmake/SharedLibraries.cmake)

@@ -214,10 +214,10 @@ def test_an_expansion_and_a_pass_reach_the_command(installed_kiln, examples):
     data = node("x", "Data", {}, f"output_desc {{ {descriptor(np.float32([1, 2]))} }}")
     product = node("product", "Mul", {}, 'input: ["x:0", "x:0"] output_desc {}')
     Path("square.txt").write_text(f"graph {{ {data} {product} }}")
-    plugin = ["--plugin", examples / "libsquare_pass.so"]
-    model = json.loads(
-        installed_kiln("inspect", "square.txt", "--json", "--optimize=false", *plugin)
+    installed_kiln(
+        "build", "square.txt", "-o", "square.om", "--plugin", examples / "libsquare_pass.so"
     )
+    model = json.loads(installed_kiln("inspect", "square.om", "--json"))
     assert [(step["name"], step["origins"]) for step in model["steps"]] == [
         ("product_square", ["product"])
     ]

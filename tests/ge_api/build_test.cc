@@ -64,7 +64,7 @@ TEST(Building, InAChildOfAProcessThatHasRun) {
             0);
 }
 
-// It needs about 13 GB of memory and half a minute: --gtest_also_run_disabled_tests.
+// It holds 5 GiB of weights more than once, so it runs on request: --gtest_also_run_disabled_tests.
 TEST(Building, DISABLED_AModelAboveFourGibibytes) {
   constexpr int64_t kTables = 5, kRows = int64_t{1} << 28;
   const auto index = Input("index", {1}, DT_INT32);

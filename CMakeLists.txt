@@ -24,6 +24,13 @@ foreach(folder base kernels ops model engines runtime ir frontends/onnx frontend
   add_subdirectory(src/${folder})
 endforeach()
 
+# These mostly walk graphs and parse text. Optimising them further would lengthen the project's build
+# for no gain that a user could feel.
+foreach(target kiln_ir kiln_frontend_onnx kiln_frontend_ge kiln_frontend_aipp kiln_passes kiln_lower
+               kiln_compiler kiln_api_ge ascendcl kiln atc)
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+endforeach()
+
 include(cmake/SharedLibraries.cmake)
 include(cmake/Install.cmake)
 

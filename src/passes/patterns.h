@@ -9,6 +9,7 @@ namespace kiln {
 Passes PatternPasses();
 
 Rules ActivationPatterns();
+Rules AnglePatterns();
 Rules NormPatterns();
 Rules AttentionPatterns();
 

@@ -210,3 +210,21 @@ def test_only_a_seed_repeats_the_draws(kiln):
 def test_a_bad_node_is_named(kiln, op, inputs, attributes, message):
     error = build_error(kiln, node_model(op, inputs, 1, 21, 1, **attributes))
     assert f'node "the node" ({op})' in error and message in error
+
+
+def test_atan2_as_pytorch_exports_it_is_zero_at_the_origin(kiln):
+    model = parser.parse_model("""
+        <ir_version: 8, opset_import: ["": 17]>
+        atan2 (float[7] y, float[7] x) => (float[7] phase)
+        <float zero = {0}, float pi = {3.1415927}> {
+            slope = Div(y, x)
+            angle = Atan(slope)
+            above = Greater(y, zero)
+            plus = Add(angle, pi)
+            minus = Sub(angle, pi)
+            left = Where(above, plus, minus)
+            is_left = Less(x, zero)
+            phase = Where(is_left, left, angle)
+        }""")
+    y, x = np.array([[0, 1, -1, 2, -2, 0, 1], [0, 0, 0, -1, -1, 3, 1]], np.float32)
+    check_model(kiln, model, [y, x], [np.arctan2(y, x)])

@@ -73,11 +73,57 @@ const char* const MODIFY_MIXLIST = "ge.exec.modify_mixlist";
 const char* const OP_PRECISION_MODE = "ge.exec.op_precision_mode";
 const char* const IS_DYNAMIC_INPUT = "is_dynamic_input";
 
-const std::set<std::string> global_options = {PRECISION_MODE, EXEC_DISABLE_REUSED_MEMORY, FUSION_SWITCH_FILE, SOC_VERSION, CORE_TYPE, AICORE_NUM, BUFFER_OPTIMIZE, ENABLE_COMPRESS_WEIGHT, COMPRESS_WEIGHT_CONF, ENABLE_SINGLE_STREAM, ENABLE_SMALL_CHANNEL, OP_SELECT_IMPL_MODE, OPTYPELIST_FOR_IMPLMODE, AUTO_TUNE_MODE, OP_DEBUG_LEVEL, DEBUG_DIR, OP_COMPILER_CACHE_DIR, OP_COMPILER_CACHE_MODE, MODIFY_MIXLIST};
+const std::set<std::string> global_options = {PRECISION_MODE,
+                                              EXEC_DISABLE_REUSED_MEMORY,
+                                              FUSION_SWITCH_FILE,
+                                              SOC_VERSION,
+                                              CORE_TYPE,
+                                              AICORE_NUM,
+                                              BUFFER_OPTIMIZE,
+                                              ENABLE_COMPRESS_WEIGHT,
+                                              COMPRESS_WEIGHT_CONF,
+                                              ENABLE_SINGLE_STREAM,
+                                              ENABLE_SMALL_CHANNEL,
+                                              OP_SELECT_IMPL_MODE,
+                                              OPTYPELIST_FOR_IMPLMODE,
+                                              AUTO_TUNE_MODE,
+                                              OP_DEBUG_LEVEL,
+                                              DEBUG_DIR,
+                                              OP_COMPILER_CACHE_DIR,
+                                              OP_COMPILER_CACHE_MODE,
+                                              MODIFY_MIXLIST};
 
-const std::set<std::string> ir_builder_suppported_options = {INPUT_SHAPE, INPUT_FORMAT, DYNAMIC_BATCH_SIZE, DYNAMIC_IMAGE_SIZE, DYNAMIC_DIMS, INPUT_SHAPE_RANGE, OUT_NODES, OUTPUT_TYPE, INPUT_FP16_NODES, INSERT_OP_FILE, PRECISION_MODE, EXEC_DISABLE_REUSED_MEMORY, OP_NAME_MAP, LOG_LEVEL, AUTO_TUNE_MODE, OP_DEBUG_LEVEL, DEBUG_DIR, OP_COMPILER_CACHE_DIR, OP_COMPILER_CACHE_MODE, MDL_BANK_PATH, OP_BANK_PATH, OP_BANK_UPDATE, MODIFY_MIXLIST, OP_PRECISION_MODE, "ge.buildMode", "ge.buildStep", "ge.tuningPath"};
+const std::set<std::string> ir_builder_suppported_options = {INPUT_SHAPE,
+                                                             INPUT_FORMAT,
+                                                             DYNAMIC_BATCH_SIZE,
+                                                             DYNAMIC_IMAGE_SIZE,
+                                                             DYNAMIC_DIMS,
+                                                             INPUT_SHAPE_RANGE,
+                                                             OUT_NODES,
+                                                             OUTPUT_TYPE,
+                                                             INPUT_FP16_NODES,
+                                                             INSERT_OP_FILE,
+                                                             PRECISION_MODE,
+                                                             EXEC_DISABLE_REUSED_MEMORY,
+                                                             OP_NAME_MAP,
+                                                             LOG_LEVEL,
+                                                             AUTO_TUNE_MODE,
+                                                             OP_DEBUG_LEVEL,
+                                                             DEBUG_DIR,
+                                                             OP_COMPILER_CACHE_DIR,
+                                                             OP_COMPILER_CACHE_MODE,
+                                                             MDL_BANK_PATH,
+                                                             OP_BANK_PATH,
+                                                             OP_BANK_UPDATE,
+                                                             MODIFY_MIXLIST,
+                                                             OP_PRECISION_MODE,
+                                                             "ge.buildMode",
+                                                             "ge.buildStep",
+                                                             "ge.tuningPath"};
 
-const std::set<std::string> ir_parser_suppported_options = {OUT_NODES, INPUT_FP16_NODES, IS_INPUT_ADJUST_HW_LAYOUT, IS_OUTPUT_ADJUST_HW_LAYOUT, OUTPUT, ENABLE_SCOPE_FUSION_PASSES};
+const std::set<std::string> ir_parser_suppported_options = {
+    OUT_NODES, INPUT_FP16_NODES,          IS_INPUT_ADJUST_HW_LAYOUT, IS_OUTPUT_ADJUST_HW_LAYOUT,
+    OUTPUT,    ENABLE_SCOPE_FUSION_PASSES};
 
 }  // namespace ir_option
 

@@ -127,7 +127,8 @@ class Operator {
 
   /// Sets the output descriptors from the input descriptors.
   graphStatus InferShapeAndType();
-  /// Checks that required inputs and attributes are set, unless told not to, then runs the verifier.
+  /// Checks that required inputs and attributes are set, unless told not to, then runs the
+  /// verifier.
   graphStatus VerifyAllAttr(bool disable_common_verifier = false);
   InferenceContextPtr GetInferenceContext() const;
   void SetInferenceContext(const InferenceContextPtr& context);

@@ -15,7 +15,8 @@ class SimplifyTest : public RewriteTest {
 
 TEST_F(SimplifyTest, ViewsMergeEvenWhereAZeroCopiesTheMiddleShape) {
   Value* middle = b.Add(Reshape{}, {Input({Symbol(2), 12}), b.IntList({-1, 3, 4})});
-  Value* y = b.Add(Unsqueeze{}, {b.Add(Reshape{}, {middle, b.IntList({0, 0, 2, 2})}), b.IntList({0})});
+  Value* y =
+      b.Add(Unsqueeze{}, {b.Add(Reshape{}, {middle, b.IntList({0, 0, 2, 2})}), b.IntList({0})});
   EXPECT_EQ(Simplified({y}), "Reshape");
 }
 
@@ -33,7 +34,8 @@ TEST_F(SimplifyTest, ATransposeIsAViewOnlyIfItMovesAxesOfLengthOne) {
 TEST_F(SimplifyTest, AWholeSliceGoesButAReversalStays) {
   Value* x = Input({Symbol(5)});
   constexpr int64_t kFar = int64_t{1} << 62;
-  Value* reversed = b.Add(Slice{}, {x, b.IntList({-1}), b.IntList({-kFar}), nullptr, b.IntList({-1})});
+  Value* reversed =
+      b.Add(Slice{}, {x, b.IntList({-1}), b.IntList({-kFar}), nullptr, b.IntList({-1})});
   EXPECT_EQ(Simplified({b.SliceAxis(reversed, 0, 0, kFar)}), "Slice");
 }
 

@@ -67,7 +67,8 @@ void BuildModel(const ge::Graph& handle, const KeyedOptions& keyed, ge::ModelBuf
   // An option that names what the graph lacks is a bad parameter too.
   AsParameterCheck([&] {
     Graph scratch;
-    InputsFor(*graph, Signature::Of(*graph).inputs, options, options.gears.empty() ? nullptr : &options.gears[0], scratch);
+    InputsFor(*graph, Signature::Of(*graph).inputs, options,
+              options.gears.empty() ? nullptr : &options.gears[0], scratch);
     OutputsFor(*graph, options);
   });
   const auto memory = std::make_shared<MemorySink>();

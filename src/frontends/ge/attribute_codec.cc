@@ -37,7 +37,8 @@ struct AttributeEncoder {
   }
   void operator()(const std::vector<Ints>& rows) const {
     auto& lists = *message.mutable_list_list_int();
-    for (const Ints& row : rows) lists.add_list_list_i()->mutable_list_i()->Add(row.begin(), row.end());
+    for (const Ints& row : rows)
+      lists.add_list_list_i()->mutable_list_i()->Add(row.begin(), row.end());
   }
   template <typename T>
   void operator()(const std::vector<T>& values) const {
@@ -111,7 +112,8 @@ std::optional<SourceAttribute> DecodeList(ListValue& list) {
   if (is(ListValue::VT_LIST_BOOL, list.b_size())) return DecodeEach(list.b(), copy);
   if (is(ListValue::VT_LIST_STRING, list.s_size())) return DecodeEach(list.s(), copy);
   if (is(ListValue::VT_LIST_DATA_TYPE, list.dt_size())) return DecodeEach(list.dt(), DecodeType);
-  if (is(ListValue::VT_LIST_TENSOR, list.t_size())) return DecodeEach(*list.mutable_t(), DecodeTensor);
+  if (is(ListValue::VT_LIST_TENSOR, list.t_size()))
+    return DecodeEach(*list.mutable_t(), DecodeTensor);
   if (is(ListValue::VT_LIST_NAMED_ATTRS, list.na_size())) {
     return DecodeEach(*list.mutable_na(), DecodeGroup);
   }
@@ -139,8 +141,9 @@ SourceAttribute DecodeAttribute(pb::AttrDef& message) {
     case pb::AttrDef::kFunc:
       return DecodeGroup(*message.mutable_func());
     case pb::AttrDef::kListListInt:
-      return DecodeEach(message.list_list_int().list_list_i(),
-                        [](const auto& row) { return Ints(row.list_i().begin(), row.list_i().end()); });
+      return DecodeEach(message.list_list_int().list_list_i(), [](const auto& row) {
+        return Ints(row.list_i().begin(), row.list_i().end());
+      });
     case pb::AttrDef::kList:
       if (auto list = DecodeList(*message.mutable_list())) return std::move(*list);
       break;
@@ -187,19 +190,23 @@ void Encode(const Descriptor& desc, pb::TensorDescriptor& message) {
 }
 
 Descriptor Decode(pb::TensorDescriptor& message) {
-  Descriptor desc{.dtype = FromFileNumber(message.dtype()),
-                  .format = message.layout().empty() ? ge::FORMAT_ND : ParseFormat(message.layout()),
-                  .dims = {message.shape().dim().begin(), message.shape().dim().end()},
-                  .name = message.name(),
-                  .size = message.size(),
-                  .real_dim_count = message.real_dim_cnt()};
+  Descriptor desc{
+      .dtype = FromFileNumber(message.dtype()),
+      .format = message.layout().empty() ? ge::FORMAT_ND : ParseFormat(message.layout()),
+      .dims = {message.shape().dim().begin(), message.shape().dim().end()},
+      .name = message.name(),
+      .size = message.size(),
+      .real_dim_count = message.real_dim_cnt()};
   if (!message.attr().empty()) {
-    const auto take = [&](const char* name) { return TakeAttribute(*message.mutable_attr(), name); };
+    const auto take = [&](const char* name) {
+      return TakeAttribute(*message.mutable_attr(), name);
+    };
     if (const auto type = take(kOwnType); type.has_i()) desc.dtype = DecodeType(type.i());
     if (const auto type = take(kTypeOverride); type.has_i()) {
       desc.dtype = type.i() == 13 ? ge::DT_DUAL : DecodeType(type.i());
     }
-    if (const auto format = take(kOriginFormat); format.has_s()) desc.origin_format = ParseFormat(format.s());
+    if (const auto format = take(kOriginFormat); format.has_s())
+      desc.origin_format = ParseFormat(format.s());
     const auto origin = take(kOriginShape);
     desc.origin_dims.assign(origin.list().i().begin(), origin.list().i().end());
     const auto ranges = take(kShapeRange);
@@ -218,7 +225,8 @@ Descriptor Decode(pb::TensorDescriptor& message) {
 }
 
 void Encode(const SourceAttributes& attributes, Weights weights, AttrMap& message) {
-  for (const auto& [name, value] : attributes) std::visit(AttributeEncoder{message[name], weights}, value);
+  for (const auto& [name, value] : attributes)
+    std::visit(AttributeEncoder{message[name], weights}, value);
 }
 
 SourceAttributes Decode(AttrMap& message) {
@@ -229,7 +237,8 @@ SourceAttributes Decode(AttrMap& message) {
 
 std::string Serialize(const google::protobuf::MessageLite& message) {
   const size_t size = message.ByteSizeLong();
-  if (size > INT_MAX) Fail("the graph takes {}, but protobuf holds at most 2 GiB", FormatBytes(size));
+  if (size > INT_MAX)
+    Fail("the graph takes {}, but protobuf holds at most 2 GiB", FormatBytes(size));
   std::string bytes(size, '\0');
   google::protobuf::io::ArrayOutputStream array(bytes.data(), static_cast<int>(size));
   google::protobuf::io::CodedOutputStream stream(&array);

@@ -66,7 +66,7 @@ constexpr std::string_view kFormatNames[] = {
 static_assert(std::size(kFormatNames) == ge::FORMAT_NULL + 1);
 
 template <typename Member>
-const TypeRow* FindTypeRow(Member TypeRow::*member, Member value) {
+const TypeRow* FindTypeRow(Member TypeRow::* member, Member value) {
   const auto* row = std::ranges::find(kTypeRows, value, member);
   return row == std::end(kTypeRows) ? nullptr : row;
 }

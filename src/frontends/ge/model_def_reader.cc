@@ -47,8 +47,8 @@ void NamePorts(std::vector<Port>& ports, const NameList& names, const Ints& slot
   for (size_t i = 0; i < std::min(names.size(), slots.size()); ++i) {
     if (slots[i] >= 0 && slots[i] < std::ssize(ports)) ports[slots[i]].name = names[i];
   }
-  const auto usual = declared && names.empty() ? NamesByPosition(*declared, ports.size())
-                                               : NameList(ports.size());
+  const auto usual =
+      declared && names.empty() ? NamesByPosition(*declared, ports.size()) : NameList(ports.size());
   for (size_t i = 0; i < ports.size(); ++i) {
     if (ports[i].name.empty()) ports[i].name = usual[i];
     if (ports[i].name.empty()) ports[i].name = fmt::format("{}{}", stem, i);
@@ -56,15 +56,18 @@ void NamePorts(std::vector<Port>& ports, const NameList& names, const Ints& slot
 }
 
 void ReadPorts(pb::OpDef& message, SourceOp& op) {
-  for (auto& desc : *message.mutable_input_desc()) op.inputs.push_back({.is_described = true, .desc = Decode(desc)});
-  for (auto& desc : *message.mutable_output_desc()) op.outputs.push_back({.is_described = true, .desc = Decode(desc)});
+  for (auto& desc : *message.mutable_input_desc())
+    op.inputs.push_back({.is_described = true, .desc = Decode(desc)});
+  for (auto& desc : *message.mutable_output_desc())
+    op.outputs.push_back({.is_described = true, .desc = Decode(desc)});
   const size_t edges = message.input_size() - std::ranges::count_if(message.input(), IsControlEdge);
   op.inputs.resize(std::max(op.inputs.size(), edges));
 
   const Prototype* prototype = FindPrototype(op);
   // Files from mid-2020 use other keys.
   const bool is_old = op.attributes.contains("_input_name_idx_key");
-  NamePorts(op.inputs, TakeNote<NameList>(op.attributes, is_old ? "_input_name_idx_key" : kInputNames),
+  NamePorts(op.inputs,
+            TakeNote<NameList>(op.attributes, is_old ? "_input_name_idx_key" : kInputNames),
             TakeNote<Ints>(op.attributes, is_old ? "_input_name_idx_value" : kInputSlots),
             prototype ? &prototype->inputs : nullptr, "__input");
   NamePorts(op.outputs, TakeNote<NameList>(op.attributes, kOutputNames),
@@ -103,7 +106,8 @@ void OrderResults(const pb::OpDef& collector, pb::GraphDef& graph) {
 class ModelDefReader {
  public:
   ModelDefReader(pb::ModelDef& model, const std::string& folder) : folder_(folder) {
-    for (int i = 1; i < model.graph_size(); ++i) unowned_[model.graph(i).name()] = model.mutable_graph(i);
+    for (int i = 1; i < model.graph_size(); ++i)
+      unowned_[model.graph(i).name()] = model.mutable_graph(i);
   }
 
   std::shared_ptr<Graph> ReadGraph(pb::GraphDef& message, int depth) {
@@ -115,7 +119,8 @@ class ModelDefReader {
       if (depth > 0 && op.type() == "NetOutput") OrderResults(op, message);
       Node& node = WithContext([&] { return "node " + Quoted(op.name()); },
                                [&]() -> Node& { return ReadOperator(op, *graph, depth); });
-      if (!nodes.emplace(node.name, &node).second) Fail("two nodes are called {}", Quoted(node.name));
+      if (!nodes.emplace(node.name, &node).second)
+        Fail("two nodes are called {}", Quoted(node.name));
     }
     for (const pb::OpDef& op : message.op()) {
       Node& node = *nodes.at(op.name());
@@ -176,7 +181,8 @@ class ModelDefReader {
   /// Models above protobuf's limit keep each weight in a file beside them.
   void ReadExternalWeight(SourceOp& op) const {
     const auto value = op.attributes.find("value");
-    auto* tensor = value == op.attributes.end() ? nullptr : std::get_if<DescribedTensor>(&value->second);
+    auto* tensor =
+        value == op.attributes.end() ? nullptr : std::get_if<DescribedTensor>(&value->second);
     if (!tensor || tensor->bytes.bytes() > 0 || !op.Find<std::string>("location")) return;
     const auto location =
         std::filesystem::path(TakeNote<std::string>(op.attributes, "location")).lexically_normal();
@@ -184,7 +190,8 @@ class ModelDefReader {
       Fail("the weight file {} lies outside the model's folder", Quoted(location.string()));
     }
     const bool names_folder = *location.begin() == "air_weight";
-    const auto file = MappedFile::Open(folder_ / (names_folder ? location : "air_weight" / location));
+    const auto file =
+        MappedFile::Open(folder_ / (names_folder ? location : "air_weight" / location));
     const auto length = TakeNote<int64_t>(op.attributes, "length");
     if (length < 0 || length > std::ssize(file->bytes())) {
       Fail("expected {} bytes in {}, found {}", length, location.string(), file->bytes().size());
@@ -224,7 +231,8 @@ class ModelDefReader {
     Values inputs;
     for (const std::string& text : message.input()) {
       const auto found = nodes.find(std::string_view(text).substr(0, text.rfind(':')));
-      if (found != nodes.end() && found->second->output_count() > 0) inputs.push_back(found->second->output());
+      if (found != nodes.end() && found->second->output_count() > 0)
+        inputs.push_back(found->second->output());
     }
     graph.SetInputs(inputs);
 
@@ -234,11 +242,13 @@ class ModelDefReader {
     for (const std::string& text : message.output()) {
       if (text.empty() || IsControlEdge(text)) continue;
       if (IsType(FindProducer(ParseEdge(text), nodes), "NetOutput")) continue;
-      outputs.push_back({FindValue(text, nodes), outputs.size() < names.size() ? names[outputs.size()] : text});
+      outputs.push_back(
+          {FindValue(text, nodes), outputs.size() < names.size() ? names[outputs.size()] : text});
     }
     graph.SetOutputs(outputs);
     const auto metadata = TakeNote<NameList>(attributes, kOwnMetadata);
-    for (size_t i = 0; i + 1 < metadata.size(); i += 2) graph.metadata[metadata[i]] = metadata[i + 1];
+    for (size_t i = 0; i + 1 < metadata.size(); i += 2)
+      graph.metadata[metadata[i]] = metadata[i + 1];
   }
 
   std::filesystem::path folder_;
@@ -248,7 +258,8 @@ class ModelDefReader {
 }  // namespace
 
 std::shared_ptr<Graph> FromModelDef(pb::ModelDef model, const std::string& folder) {
-  if (model.graph_size() == 0) Fail("expected a GraphEngine model, found a file that holds no graph");
+  if (model.graph_size() == 0)
+    Fail("expected a GraphEngine model, found a file that holds no graph");
   return ModelDefReader(model, folder).ReadGraph(*model.mutable_graph(0), 0);
 }
 

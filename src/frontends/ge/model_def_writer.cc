@@ -76,7 +76,8 @@ class ModelDefWriter {
       message.add_output(EdgeName(*output.value));
       output_names.push_back(output.name);
     }
-    if (!std::ranges::equal(output_names, message.output())) attributes[kOwnOutputNames] = output_names;
+    if (!std::ranges::equal(output_names, message.output()))
+      attributes[kOwnOutputNames] = output_names;
     Names metadata;
     for (const auto& [key, value] : graph.metadata) metadata.insert(metadata.end(), {key, value});
     if (!metadata.empty()) attributes[kOwnMetadata] = std::move(metadata);

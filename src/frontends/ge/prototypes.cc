@@ -23,7 +23,7 @@ class Declaration {
 
   explicit Declaration(Prototype& prototype) : prototype_(prototype) {}
 
-  [[gnu::noinline]] Declaration& Add(std::vector<Prototype::Slot> Prototype::*slots,
+  [[gnu::noinline]] Declaration& Add(std::vector<Prototype::Slot> Prototype::* slots,
                                      const char* name, Arity arity) {
     (prototype_.*slots).push_back({name, arity});
     return *this;
@@ -117,7 +117,8 @@ SourceOp Prototype::Instantiate() const {
   const auto fixed_ports = [](const std::vector<Slot>& slots) {
     std::vector<Port> ports;
     for (const Slot& slot : slots) {
-      if (slot.arity != Arity::kDynamic) ports.push_back({slot.name, slot.arity == Arity::kOptional});
+      if (slot.arity != Arity::kDynamic)
+        ports.push_back({slot.name, slot.arity == Arity::kOptional});
     }
     return ports;
   };
@@ -136,7 +137,8 @@ std::vector<std::string> NamesByPosition(const std::vector<Prototype::Slot>& slo
       names.push_back(slot.name);
       continue;
     }
-    for (size_t i = 0; i + slots.size() <= count; ++i) names.push_back(slot.name + std::to_string(i));
+    for (size_t i = 0; i + slots.size() <= count; ++i)
+      names.push_back(slot.name + std::to_string(i));
   }
   names.resize(count);
   return names;

@@ -13,7 +13,8 @@ std::string SerializeForViewers(const Graph& core_graph) {
       // What only serves to load a graph again would clutter the view.
       auto& attributes = *op.mutable_attr();
       for (auto entry = attributes.begin(); entry != attributes.end();) {
-        const bool is_note = entry->first.starts_with('_') && entry->first != ascend::kOriginsAttribute;
+        const bool is_note =
+            entry->first.starts_with('_') && entry->first != ascend::kOriginsAttribute;
         entry = is_note ? attributes.erase(entry) : std::next(entry);
       }
     }

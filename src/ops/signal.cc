@@ -1,7 +1,10 @@
 #include "ops/signal.h"
 
+#include <algorithm>
+#include <bit>
 #include <cmath>
 #include <complex>
+#include <limits>
 #include <numbers>
 
 #include "ops/define.h"
@@ -56,6 +59,18 @@ class FastFourier {
   std::vector<Complex> roots_;
   std::vector<Complex> terms_;
 };
+
+/// Makes imaginary parts that cancelled exactly the smallest positive float. Other engines leave
+/// rounding error there, and models depend on that: PyTorch exports a phase in a form that takes
+/// -1 + 0i for -pi, where it was trained on +pi, and gives NaN for 0 + 0i. The zeros that every
+/// engine has stay: those of silence, and of the real bins when the length is a power of two.
+void LiftCancelledParts(std::vector<Complex>& spectrum) {
+  if (std::ranges::all_of(spectrum, [](Complex bin) { return bin == 0.0; })) return;
+  for (size_t i = 0; i < spectrum.size(); ++i) {
+    const bool is_exact = std::has_single_bit(spectrum.size()) && 2 * i % spectrum.size() == 0;
+    if (spectrum[i].imag() == 0 && !is_exact) spectrum[i].imag(std::numeric_limits<float>::min());
+  }
+}
 
 size_t SignalAxis(int64_t axis, size_t rank) {
   const size_t along = NormalizeAxis(axis, rank);
@@ -144,6 +159,7 @@ void Fourier::Evaluate(const Evaluation& e) const {
       if (is_mirrored && i > 0 && 2 * i < length) signal[length - i] = std::conj(signal[i]);
     }
     fourier.Transform(signal.data(), 1, spectrum.data());
+    if (!inverse && parts_in == 1) LiftCancelledParts(spectrum);
     for (int64_t i = 0; i < to.length; ++i) {
       if (inverse) spectrum[i] /= static_cast<double>(length);
       StoreRow(reinterpret_cast<double*>(&spectrum[i]), parts_out, y, to.At(lane, i) * parts_out);

@@ -8,8 +8,8 @@ Passes PatternPasses() {
   // Regrouping heads leaves reshapes that must cancel before the transposes behind them are seen.
   Rules attention = AttentionPatterns();
   for (const Rule& rule : SimplifyRules()) attention.push_back(rule);
-  return {RewritePass("activations", ActivationPatterns()), RewritePass("angles", AnglePatterns()),
-          RewritePass("norms", NormPatterns()), RewritePass("attention", std::move(attention))};
+  return {RewritePass("activations", ActivationPatterns()), RewritePass("norms", NormPatterns()),
+          RewritePass("attention", std::move(attention))};
 }
 
 }  // namespace kiln

@@ -9,7 +9,6 @@ namespace kiln {
 Passes PatternPasses();
 
 Rules ActivationPatterns();
-Rules AnglePatterns();
 Rules NormPatterns();
 Rules AttentionPatterns();
 

@@ -212,11 +212,14 @@ def test_a_bad_node_is_named(kiln, op, inputs, attributes, message):
     assert f'node "the node" ({op})' in error and message in error
 
 
-def test_atan2_as_pytorch_exports_it_is_zero_at_the_origin(kiln):
+def test_the_phase_of_a_real_bin_as_pytorch_exports_it(kiln):
     model = parser.parse_model("""
         <ir_version: 8, opset_import: ["": 17]>
-        atan2 (float[7] y, float[7] x) => (float[7] phase)
-        <float zero = {0}, float pi = {3.1415927}> {
+        phase (float[1, 20, 1] signal) => (float[1, 11] phase)
+        <float zero = {0}, float pi = {3.1415927}, int64 real = {0}, int64 imaginary = {1}> {
+            spectrum = DFT<onesided = 1>(signal)
+            x = Gather<axis = 2>(spectrum, real)
+            y = Gather<axis = 2>(spectrum, imaginary)
             slope = Div(y, x)
             angle = Atan(slope)
             above = Greater(y, zero)
@@ -226,5 +229,7 @@ def test_atan2_as_pytorch_exports_it_is_zero_at_the_origin(kiln):
             is_left = Less(x, zero)
             phase = Where(is_left, left, angle)
         }""")
-    y, x = np.array([[0, 1, -1, 2, -2, 0, 1], [0, 0, 0, -1, -1, 3, 1]], np.float32)
-    check_model(kiln, model, [y, x], [np.arctan2(y, x)])
+    signal = normal(1, 20, 1) - np.float32(3)
+    phase = np.angle(np.fft.rfft(signal[..., 0]))
+    assert phase[0, 0] == np.float32(np.pi)
+    check_model(kiln, model, [signal], [phase])

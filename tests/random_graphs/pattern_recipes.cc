@@ -76,17 +76,6 @@ void AddGatedActivation(Draft& d) {
                     : b.Apply(kMul, gate, d.Leak(b.Apply(kMul, x, factor))));
 }
 
-void AddSpelledAtan2(Draft& d) {
-  Builder& b = d.b();
-  Value* y = d.NewInput({d.Length()});
-  Value* x = d.NewInput(y->dims());
-  Value* angle = d.Leak(b.Apply(UnaryFn::kAtan, b.Apply(BinaryFn::kDiv, y, x)));
-  Value* left_half = b.Add(Where{}, {b.Apply(CompareFn::kGreater, y, d.Number(0)),
-                                     b.Apply(BinaryFn::kAdd, angle, Nearly(d, std::numbers::pi)),
-                                     b.Apply(BinaryFn::kSub, angle, std::numbers::pi)});
-  d.Keep(b.Add(Where{}, {b.Apply(CompareFn::kLess, x, d.Number(0)), left_half, angle}));
-}
-
 /// [batch, heads, rows, depth], from the columns of `x` that start at `first`.
 Value* HeadsOf(Draft& d, Value* x, int64_t first, int64_t heads, int64_t depth) {
   Value* part = d.Leak(d.b().SliceAxis(x, 2, first, first + heads * depth));
@@ -188,9 +177,8 @@ void AddIntegerMask(Draft& d) {
 }  // namespace
 
 Recipes PatternRecipes() {
-  return {AddSpelledNorm,     AddLayerNorm,   AddSpelledGroupNorm,
-          AddGatedActivation, AddAttention,   AddStackedAttention,
-          AddGatedHalves,     AddIntegerMask, AddSpelledAtan2};
+  return {AddSpelledNorm, AddLayerNorm,        AddSpelledGroupNorm, AddGatedActivation,
+          AddAttention,   AddStackedAttention, AddGatedHalves,      AddIntegerMask};
 }
 
 }  // namespace kiln::random_graphs

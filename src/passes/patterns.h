@@ -5,11 +5,13 @@
 
 namespace kiln {
 
-/// Finds the operators that exporters spell out: normalisations, activations and attention.
+/// Finds the operators that exporters spell out: normalisations, activations and attention. Then
+/// spares them the rows that nothing reads.
 Passes PatternPasses();
 
 Rules ActivationPatterns();
 Rules NormPatterns();
 Rules AttentionPatterns();
+Rules PickRules();
 
 }  // namespace kiln

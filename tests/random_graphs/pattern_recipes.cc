@@ -108,6 +108,26 @@ Value* Masked(Draft& d, Value* scores) {
   return d.b().Apply(BinaryFn::kAdd, scores, d.b().Add(Where{}, {keeps, d.Number(0), fill}));
 }
 
+/// One position of `x`, at times read twice, and at times with its neighbour.
+Value* Picked(Draft& d, Value* x, int64_t axis) {
+  const int64_t index = d.Among({0, 0, -1});
+  if (d.OneIn(3)) return d.b().SliceAxis(x, axis, index, index < 0 ? INT64_MAX : d.Between(1, 2));
+  if (d.OneIn(4)) d.Keep(d.b().Add(Gather{axis}, {x, d.b().IntList({d.Among({0, -1})})}));
+  return d.b().Add(Gather{axis}, {x, d.b().Scalar(DType::kInt64, static_cast<double>(index))});
+}
+
+void AddPickedRow(Draft& d) {
+  Builder& b = d.b();
+  const Dim width = d.Length();
+  const Dims dims = {d.MaybeSymbol(d.Between(1, 3)), d.MaybeSymbol(d.Length()), width};
+  Value* x = d.Leak(b.Add(MatMul{}, {d.NewInput(dims), d.Weights({width, width})}));
+  Value* y = d.Leak(b.Add(LayerNorm{d.OneIn(8) ? 1 : 2, 0.01F}, {x}));
+  y = d.Leak(b.Apply(UnaryFn::kTanh, b.Add(MatMul{}, {y, d.Weights({width, width})})));
+  y = b.Apply(BinaryFn::kAdd, y, d.OneIn(2) ? x : d.Partner(dims));
+  if (d.OneIn(4)) y = b.ReshapeTo(d.Leak(y), {dims[d.Between(0, 1)], -1, width});
+  d.Keep(Picked(d, d.Leak(y), d.OneIn(4) ? d.Axis(y) : 1));
+}
+
 void AddAttention(Draft& d) {
   Builder& b = d.b();
   const int64_t group = d.Among({1, 1, 2});
@@ -138,7 +158,8 @@ void AddAttention(Draft& d) {
         b.Add(Where{}, {b.Apply(CompareFn::kNotEqual, weights, weights), d.Number(0), weights});
   }
   Value* y = d.Leak(b.Add(MatMul{}, {weights, v}));
-  d.Keep(b.Permute(y, d.OneIn(4) ? d.Permutation(4) : Ints{0, 2, 1, 3}));
+  y = b.Permute(y, d.OneIn(4) ? d.Permutation(4) : Ints{0, 2, 1, 3});
+  d.Keep(d.OneIn(4) ? Picked(d, y, d.Between(1, 2)) : y);
 }
 
 void AddStackedAttention(Draft& d) {
@@ -177,8 +198,9 @@ void AddIntegerMask(Draft& d) {
 }  // namespace
 
 Recipes PatternRecipes() {
-  return {AddSpelledNorm, AddLayerNorm,        AddSpelledGroupNorm, AddGatedActivation,
-          AddAttention,   AddStackedAttention, AddGatedHalves,      AddIntegerMask};
+  return {AddSpelledNorm,     AddLayerNorm,   AddSpelledGroupNorm,
+          AddGatedActivation, AddAttention,   AddStackedAttention,
+          AddGatedHalves,     AddIntegerMask, AddPickedRow};
 }
 
 }  // namespace kiln::random_graphs

@@ -1,5 +1,7 @@
 #include "runtime/binding.h"
 
+#include "base/memory.h"
+
 namespace kiln {
 namespace {
 
@@ -21,6 +23,7 @@ class Binder {
       : plan_(plan), program_(program), target_(target), positions_(program.slots.size()) {}
 
   Binding Run(const Schedule& schedule, const Stage& segment, std::span<const Tensor> inputs) {
+    FetchPlan(segment);
     size_t operands = inputs.size();
     for (size_t index = segment.begin; index < segment.end; ++index) {
       operands += program_.steps[index].inputs.size() + program_.steps[index].outputs.size();
@@ -57,6 +60,25 @@ class Binder {
     Tensor tensor;
     MemoryPlan::TensorId id;
   };
+
+  /// The weights of the last run have driven the plan out of every cache. Fetched here, its misses
+  /// overlap, where the steps would wait for one after another.
+  void FetchPlan(const Stage& segment) const {
+    const auto steps =
+        std::span(program_.steps).subspan(segment.begin, segment.end - segment.begin);
+    for (const Step& step : steps) {
+      __builtin_prefetch(step.inputs.data());
+      __builtin_prefetch(step.outputs.data());
+    }
+    for (const Step& step : steps) {
+      for (const SlotId slot : step.inputs) {
+        const int32_t weight = slot == kNoSlot ? -1 : program_.slots[slot].weight;
+        if (weight < 0) continue;
+        const auto* first = reinterpret_cast<const std::byte*>(&plan_.weights[weight]);
+        for (size_t at = 0; at < sizeof(Tensor); at += kAlignment) __builtin_prefetch(first + at);
+      }
+    }
+  }
 
   void Set(SlotId slot, const Tensor& tensor, MemoryPlan::TensorId id) {
     slots_.push_back({tensor, id});

@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.24)
 project(GraphKiln VERSION 0.1.0 LANGUAGES C CXX)
 
-option(KILN_BUILD_TESTS "Build the tests and micro-benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(KILN_BUILD_TESTS "Build the tests and the benchmark's probes" ${PROJECT_IS_TOP_LEVEL})
 option(KILN_BUILD_PYTHON "Build the Python module, which needs nanobind from pip" OFF)
 option(KILN_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 

@@ -10,6 +10,8 @@ target_compile_options(kiln_settings INTERFACE
   # g++ 12 raises these inside libstdc++'s own headers when it inlines them.
   $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized -Wno-restrict -Wno-stringop-overflow
                            -Wno-array-bounds -Wno-psabi>
+  # libstdc++ 12's stable_sort calls a function that it has deprecated, and clang reports that.
+  $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>
   $<$<BOOL:${KILN_WARNINGS_AS_ERRORS}>:-Werror>)
 if(CMAKE_UNITY_BUILD)
   # g++ takes the sources of a unity file for headers, where anonymous namespaces would be a fault.

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -64,6 +67,23 @@ struct SessionOptions {
   int threads = 0;
 };
 
+/// Bounds on one run. `stop` and `deadline` are looked at before each step and each trip of a loop,
+/// so a step that has begun is finished first.
+struct RunOptions {
+  /// Cancels the run, from any thread.
+  std::stop_token stop;
+  std::optional<std::chrono::steady_clock::time_point> deadline;
+  /// The bytes that the run's tensors and working memory may take at one time. The weights, the
+  /// inputs and outputs that the caller provides do not count.
+  std::optional<size_t> memory_limit;
+};
+
+/// What a run throws when its `RunOptions` end it. The session stays usable.
+class Stopped : public Error {
+ public:
+  using Error::Error;
+};
+
 /// Threads and working memory for running one model. Several threads may run it at once.
 class Session {
  public:
@@ -75,12 +95,14 @@ class Session {
   const Model& model() const;
 
   /// Runs on inputs given by name, and returns new outputs in the model's order.
-  std::vector<Datum> Run(const std::map<std::string, Datum>& inputs) const;
+  std::vector<Datum> Run(const std::map<std::string, Datum>& inputs,
+                         const RunOptions& options = {}) const;
 
   /// Runs on inputs in the model's order. An entry of `outputs` that holds a tensor is filled where
   /// it lies: it must have the result's type and shape, and overlap no input. Any other entry is
   /// replaced. So passing the same `outputs` again, on the same shapes, allocates nothing.
-  void Run(std::span<const Datum> inputs, std::span<Datum> outputs) const;
+  void Run(std::span<const Datum> inputs, std::span<Datum> outputs,
+           const RunOptions& options = {}) const;
 
   class Impl;
   Impl& impl() const { return *impl_; }

@@ -3,7 +3,7 @@
 `import graphkiln as onnxruntime` serves programs that were written for ONNX Runtime.
 """
 
-from graphkiln._native import Error
+from graphkiln._native import Error, Stopped
 from graphkiln._native import version as __version__
 from graphkiln._onnxruntime import (
     ExecutionMode,
@@ -29,6 +29,7 @@ __all__ = [
     "NodeArg",
     "RunOptions",
     "SessionOptions",
+    "Stopped",
     "__version__",
     "build",
     "compare",

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 version: str
 
 class Error(RuntimeError): ...
+class Stopped(Error): ...
 
 class Axis:
     size: int
@@ -27,9 +28,20 @@ class Model:
     metadata: dict[str, str]
     def save(self, path: Path, /) -> None: ...
 
+class StopSource:
+    requested: bool
+    def request(self) -> None: ...
+
 class Session:
     def __init__(self, model: Model, threads: int, /) -> None: ...
-    def run(self, names: Sequence[str] | None, feed: dict[str, Any]) -> list[Any]: ...
+    def run(
+        self,
+        names: Sequence[str] | None,
+        feed: dict[str, Any],
+        stop: StopSource | None,
+        timeout: float | None,
+        memory_limit: int | None,
+    ) -> list[Any]: ...
 
 def is_compiled(model: Path | bytes, /) -> bool: ...
 def load(model: Path | bytes | NDArray[np.uint8], threads: int, /) -> Model: ...

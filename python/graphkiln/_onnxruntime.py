@@ -52,9 +52,25 @@ class SessionOptions:
 
 @dataclass(slots=True)
 class RunOptions:
+    """Setting `terminate` stops the runs that were given these options, from any thread."""
+
     log_severity_level: int = -1
     log_verbosity_level: int = 0
     logid: str = ""
+    _stop: _native.StopSource = field(
+        default_factory=_native.StopSource, init=False, repr=False, compare=False
+    )
+
+    @property
+    def terminate(self) -> bool:
+        return self._stop.requested
+
+    @terminate.setter
+    def terminate(self, value: bool) -> None:
+        if value:
+            self._stop.request()
+        elif self._stop.requested:
+            self._stop = _native.StopSource()
 
 
 @dataclass(frozen=True)

@@ -76,10 +76,22 @@ class InferenceSession:
         output_names: Sequence[str] | None,
         input_feed: Mapping[str, Any],
         run_options: RunOptions | None = None,
+        *,
+        timeout: float | None = None,
+        memory_limit: int | None = None,
     ) -> list[Any]:
-        """Returns the named outputs, or all of them, as new arrays. It releases the GIL."""
+        """Returns the named outputs, or all of them, as new arrays. It releases the GIL.
+
+        It raises `Stopped` after `timeout` seconds, if its tensors would take more than
+        `memory_limit` bytes, or once `run_options.terminate` is set.
+        """
+        if timeout is not None and not timeout >= 0:
+            raise _native.Error(f"expected a timeout of 0 or more seconds, found {timeout}")
+        if memory_limit is not None and memory_limit < 0:
+            raise _native.Error(f"expected a memory limit of 0 or more bytes, found {memory_limit}")
         feed = input_feed if type(input_feed) is dict else dict(input_feed)
-        return self._session.run(output_names, feed)
+        stop = None if run_options is None else run_options._stop
+        return self._session.run(output_names, feed, stop, timeout, memory_limit)
 
     def get_inputs(self) -> list[NodeArg]:
         return [describe_port(port) for port in self._model.inputs]

@@ -2,6 +2,7 @@
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
@@ -16,6 +17,7 @@
 #include "kiln/version.h"
 #include "model/om_file.h"
 #include "runtime/model_impl.h"
+#include "runtime/run_watch.h"
 
 namespace kiln::python {
 namespace {
@@ -41,7 +43,9 @@ size_t PortIndex(const std::vector<PortInfo>& ports, nb::handle name, std::strin
 }
 
 /// `names` is a sequence of output names. None or an empty one asks for all.
-nb::list Run(const Session& session, nb::handle names, const nb::dict& feed) {
+nb::list Run(const Session& session, nb::handle names, const nb::dict& feed,
+             const std::stop_source* stop, std::optional<double> timeout,
+             std::optional<size_t> memory_limit) {
   const Model& model = session.model();
   std::vector<size_t> wanted;
   if (!names.is_none()) {
@@ -56,9 +60,12 @@ nb::list Run(const Session& session, nb::handle names, const nb::dict& feed) {
                                 [&] { return FromPython(item.second, port); });
   }
   std::vector<Datum> outputs(model.outputs().size());
+  RunOptions options{.memory_limit = memory_limit};
+  if (stop != nullptr) options.stop = stop->get_token();
+  if (timeout) options.deadline = DeadlineIn(*timeout);
   {
     const nb::gil_scoped_release unlocked;
-    session.Run(inputs, outputs);
+    session.Run(inputs, outputs, options);
   }
   nb::list results;
   for (size_t i = 0; i < (wanted.empty() ? outputs.size() : wanted.size()); ++i) {
@@ -108,10 +115,16 @@ void DefineRuntime(nb::module_& module) {
       .def(
           "save", [](const Model& model, const Path& path) { WriteFile(path, model.impl().file); },
           WithoutGil());
+  nb::class_<std::stop_source>(module, "StopSource")
+      .def(nb::init<>())
+      .def("request", [](std::stop_source& source) { source.request_stop(); })
+      .def_prop_ro("requested",
+                   [](const std::stop_source& source) { return source.stop_requested(); });
   nb::class_<Session>(module, "Session")
       .def("__init__", [](Session* self, const Model& model,
                           int threads) { new (self) Session(model, {.threads = threads}); })
-      .def("run", Run, nb::arg("names").none(), nb::arg("feed"));
+      .def("run", Run, nb::arg("names").none(), nb::arg("feed"), nb::arg("stop").none(),
+           nb::arg("timeout").none(), nb::arg("memory_limit").none());
 
   module.def("is_compiled", [](const nb::bytes& bytes) { return LooksLikeOm(BytesOf(bytes)); });
   module.def("is_compiled",
@@ -148,6 +161,7 @@ NB_MODULE(_native, module) {
   // Sessions in module globals and in exceptions' frames may outlive the interpreter's last check.
   nanobind::set_leak_warnings(false);
   const nanobind::exception<kiln::Error> error(module, "Error", PyExc_RuntimeError);
+  const nanobind::exception<kiln::Stopped> stopped(module, "Stopped", error);
   module.attr("version") = kiln::Version();
   kiln::python::DefinePorts(module);
   kiln::python::DefineRuntime(module);

@@ -5,36 +5,75 @@
 #include <algorithm>
 #include <cstdint>
 #include <new>
+#include <utility>
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/text.h"
 
 namespace kiln {
+namespace {
+
+thread_local MemoryLimit* innermost_limit = nullptr;
+
+std::byte* NewAligned(size_t bytes) {
+  void* block =
+      ::operator new(std::max<size_t>(bytes, 1), std::align_val_t{kAlignment}, std::nothrow);
+  if (block == nullptr) Fail("out of memory: cannot allocate {}", FormatBytes(bytes));
+  return static_cast<std::byte*>(block);
+}
+
+void DeleteAligned(std::byte* block) { ::operator delete(block, std::align_val_t{kAlignment}); }
+
+}  // namespace
+
+MemoryLimit::MemoryLimit(size_t bytes)
+    : bytes_(bytes),
+      charged_(std::make_shared<std::atomic<size_t>>(0)),
+      outer_(std::exchange(innermost_limit, this)) {}
+
+MemoryLimit::~MemoryLimit() { innermost_limit = outer_; }
+
+MemoryCharge::MemoryCharge(size_t bytes) : bytes_(bytes) {
+  MemoryLimit* limit = innermost_limit;
+  if (limit == nullptr) return;
+  const size_t in_use = *limit->charged_;
+  if (bytes > limit->bytes_ - in_use) {
+    limit->was_exceeded_ = true;
+    Fail("{} more would pass the memory limit of {}, of which {} is in use", FormatBytes(bytes),
+         FormatBytes(limit->bytes_), FormatBytes(in_use));
+  }
+  charged_ = limit->charged_;
+  *charged_ += bytes;
+}
+
+MemoryCharge::~MemoryCharge() {
+  if (charged_) *charged_ -= bytes_;
+}
 
 size_t CheckedBytes(DType dtype, const Shape& shape) {
-  constexpr int64_t kMaxBytes = int64_t{1} << 40;
   // Empty axes count as 1, so that the strides of an empty tensor cannot overflow either.
   auto bytes = static_cast<int64_t>(SizeOf(dtype));
   for (const int64_t dim : shape) {
     if (dim < 0) Fail("the shape {} has a negative length", shape);
-    if (__builtin_mul_overflow(bytes, std::max<int64_t>(dim, 1), &bytes) || bytes > kMaxBytes) {
-      Fail("a tensor of {}{} is above the limit of 1 TiB", dtype, shape);
+    if (__builtin_mul_overflow(bytes, std::max<int64_t>(dim, 1), &bytes) ||
+        bytes > limits::kTensorBytes) {
+      Fail("a tensor of {}{} is above the limit of {} TiB", dtype, shape,
+           limits::kTensorBytes >> 40);
     }
   }
   return shape.elements() == 0 ? 0 : bytes;
 }
 
 std::shared_ptr<std::byte> AllocateBytes(size_t bytes) {
-  constexpr std::align_val_t kAlign{kAlignment};
-  void* block = ::operator new(std::max<size_t>(bytes, 1), kAlign, std::nothrow);
-  if (block == nullptr) Fail("out of memory: cannot allocate {}", FormatBytes(bytes));
-  return {static_cast<std::byte*>(block), [](std::byte* p) { ::operator delete(p, kAlign); }};
+  MemoryCharge charge(bytes);
+  return {NewAligned(bytes), [charge = std::move(charge)](std::byte* p) { DeleteAligned(p); }};
 }
 
 std::shared_ptr<std::byte> AllocatePages(size_t bytes) {
   constexpr size_t kHugePage = size_t{2} << 20;
-  if (bytes < kHugePage) return AllocateBytes(bytes);
+  if (bytes < kHugePage) return {NewAligned(bytes), DeleteAligned};
   const size_t mapped = bytes + kHugePage;
   void* block = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (block == MAP_FAILED) Fail("out of memory: cannot allocate {}", FormatBytes(bytes));

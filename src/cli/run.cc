@@ -13,6 +13,7 @@
 #include "cli/printing.h"
 #include "cli/values.h"
 #include "ops/elements.h"
+#include "runtime/run_watch.h"
 
 namespace kiln::cli {
 namespace {
@@ -69,6 +70,9 @@ class RunCommand final : public Command {
     flags.Text("-o,--output", "DIR", output_folder_, "Write DIR/output_0.npy, output_1.npy, ...");
     flags.Count("--top", top_, 1'000'000, "Show the best N classes (default for a picture: 5)");
     flags.Text("--labels", "FILE", labels_path_, "The names of the classes, one a line");
+    flags.Number("--timeout", "SECONDS", timeout_, "Stop the run if it takes longer");
+    flags.Number("--memory_limit", "MB", memory_limit_,
+                 "Stop the run if its tensors would take more");
     model_flags_.Declare(flags);
   }
 
@@ -78,8 +82,9 @@ class RunCommand final : public Command {
     const Inputs inputs = GatherInputs(model, input_flags_, make_up_);
     const std::vector<std::string> labels = ReadLabels();
     std::vector<Datum> outputs(model.outputs().size());
-    WithContext([&] { return path_; },
-                [&] { model_flags_.OpenSession(model).Run(inputs.values, outputs); });
+    WithContext(
+        [&] { return path_; },
+        [&] { model_flags_.OpenSession(model).Run(inputs.values, outputs, OptionsFromNow()); });
 
     if (!output_folder_.empty()) Save(outputs);
     const bool classify = top_ > 0 || inputs.has_picture || !labels.empty();
@@ -98,6 +103,15 @@ class RunCommand final : public Command {
   }
 
  private:
+  RunOptions OptionsFromNow() const {
+    constexpr double kMostBytes = 1e18;
+    RunOptions options;
+    if (timeout_) options.deadline = DeadlineIn(*timeout_);
+    if (memory_limit_)
+      options.memory_limit = static_cast<size_t>(std::min(*memory_limit_ * 1e6, kMostBytes));
+    return options;
+  }
+
   std::vector<std::string> ReadLabels() const {
     if (labels_path_.empty()) return {};
     const auto file = MappedFile::Open(labels_path_);
@@ -117,6 +131,8 @@ class RunCommand final : public Command {
   std::string path_;
   std::string output_folder_;
   std::string labels_path_;
+  std::optional<double> timeout_;
+  std::optional<double> memory_limit_;
   int top_ = 0;
   bool make_up_ = false;
   InputFlags input_flags_;

@@ -7,6 +7,7 @@
 #include "compiler/option_values.h"
 #include "compiler/signature.h"
 #include "frontends/ge/graph_form.h"
+#include "ir/build_work.h"
 #include "ir/shared_lengths.h"
 
 namespace kiln {
@@ -177,7 +178,8 @@ class BoundaryResolver {
   const Graph& source_;
   const BuildOptions& options_;
   std::shared_ptr<Graph> graph_ = std::make_shared<Graph>();
-  Builder builder_{*graph_};
+  BuildWork work_;
+  Builder builder_{*graph_, &work_};
   SourceInputs given_;
   Interface interface_;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/build_work.h"
 #include "ir/folding.h"
 #include "ir/symbolic.h"
 #include "ops/cast.h"
@@ -13,7 +14,9 @@
 namespace kiln {
 
 Builder::Builder(Graph& graph, Builder& outer)
-    : provenance(outer.provenance), graph_(graph), outer_(&outer) {}
+    : provenance(outer.provenance), graph_(graph), work_(outer.work_), outer_(&outer) {
+  if (work_ != nullptr) work_->CountBody({provenance.source, outer.depth()});
+}
 
 Values Builder::AddAll(const Operation& operation, Values inputs) {
   while (!inputs.empty() && inputs.back() == nullptr) inputs.pop_back();
@@ -21,9 +24,12 @@ Values Builder::AddAll(const Operation& operation, Values inputs) {
 
   Values results;
   for (Constant& constant : FoldWithinBudget(operation, inputs, types)) {
-    results.push_back(AddConstant(std::move(constant)));
+    results.push_back(graph_.AddConstant(std::move(constant)));
   }
-  if (!results.empty()) return results;
+  if (!results.empty()) {
+    if (work_ != nullptr) work_->CountFold(FoldingSteps(operation, inputs, results));
+    return results;
+  }
 
   auto elements = SymbolicElements(operation, inputs, types[0]);
   if (elements && !operation.As<ShapeFormula>()) {
@@ -35,6 +41,7 @@ Values Builder::AddAll(const Operation& operation, Values inputs) {
 }
 
 Node& Builder::AddWithTypes(const Operation& operation, Values inputs, Types results) {
+  if (work_ != nullptr) work_->CountNode();
   for (Value*& input : inputs) input = Local(input);
   Node& node = graph_.AddNode(operation, inputs, results.size());
   node.name = provenance.name;
@@ -44,6 +51,11 @@ Node& Builder::AddWithTypes(const Operation& operation, Values inputs, Types res
     graph_.NameUnknownLengths(*node.output(i));
   }
   return node;
+}
+
+Value* Builder::AddConstant(Constant constant) {
+  if (work_ != nullptr) work_->CountConstant(constant.bytes());
+  return graph_.AddConstant(std::move(constant));
 }
 
 // Reading lengths where they first arise leaves the tensors in between with no reader but the next
@@ -80,7 +92,7 @@ Value* Builder::FindSymbolSource(SymbolId symbol) const {
 
 Value* Builder::Local(Value* value) {
   if (value == nullptr || &value->producer().graph() == &graph_) return value;
-  if (value->constant) return AddConstant(*value->constant);
+  if (value->constant) return graph_.AddConstant(*value->constant);
   KILN_CHECK(outer_ != nullptr);
   Value*& local = locals_[value];
   if (local == nullptr) {

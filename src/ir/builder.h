@@ -9,23 +9,32 @@
 
 namespace kiln {
 
+class BuildWork;
+
 /// Adds core nodes to a graph. It infers each as it goes and folds what is known already: constants
 /// within a size budget, and shape arithmetic. So a result need not come from a new node of the
 /// operator asked for. What ends up unused is left for `RemoveDeadNodes`.
 class Builder {
  public:
-  explicit Builder(Graph& graph) : graph_(graph) {}
+  /// With `work`, what it builds is held to the limits.
+  explicit Builder(Graph& graph, BuildWork* work = nullptr) : graph_(graph), work_(work) {}
   /// For a subgraph. Values of `outer` graphs may be used freely: they become further inputs.
   Builder(Graph& graph, Builder& outer);
   Builder(const Builder&) = delete;
   Builder& operator=(const Builder&) = delete;
 
   Graph& graph() const { return graph_; }
+  /// May be null.
+  BuildWork* work() const { return work_; }
+  /// How many graphs lie around this one.
+  int depth() const { return outer_ != nullptr ? outer_->depth() + 1 : 0; }
 
   /// What new nodes are called, and which of the user's nodes they stand for.
   struct Provenance {
     std::string name;
     std::vector<std::string> origins;
+    /// The source node that is being expanded, if any.
+    const Node* source = nullptr;
   };
   Provenance provenance;
 
@@ -37,7 +46,7 @@ class Builder {
   /// Adds a node as it is, with the given results: for operators with subgraphs.
   Node& AddWithTypes(const Operation& operation, Values inputs, Types results);
 
-  Value* AddConstant(Constant constant) { return graph_.AddConstant(std::move(constant)); }
+  Value* AddConstant(Constant constant);
   /// A constant i64 vector.
   Value* IntList(const Ints& values);
   /// A constant of rank 0.
@@ -72,6 +81,7 @@ class Builder {
   Value* FindSymbolSource(SymbolId symbol) const;
 
   Graph& graph_;
+  BuildWork* work_ = nullptr;
   Builder* outer_ = nullptr;
   Values captures_;
   std::unordered_map<const Value*, Value*> locals_;

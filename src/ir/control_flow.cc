@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/build_work.h"
 #include "ir/folding.h"
 #include "ops/control_flow.h"
 
@@ -74,6 +75,20 @@ bool Widen(Type& type, const Type& next) {
   return changed;
 }
 
+/// A loop inside another is built again whenever the outer one widens. If it started afresh each
+/// time, the builds would double with each level. So it gives up at once what it gave up before.
+void WidenAsBefore(Types& parameters, const Types& settled) {
+  for (size_t i = 0; i < std::min(parameters.size(), settled.size()); ++i) {
+    Type& type = parameters[i];
+    type.is_optional = type.is_optional || settled[i].is_optional;
+    type.has_rank = type.has_rank && settled[i].has_rank;
+    if (!type.has_rank) type.dims.clear();
+    for (size_t axis = 0; type.rank() == settled[i].rank() && axis < type.dims.size(); ++axis) {
+      if (settled[i].dims[axis].is_unknown()) type.dims[axis] = Dim::Unknown();
+    }
+  }
+}
+
 /// With no trip, the runtime can give only constant lengths, so only those are claimed.
 Type StackOf(Type item) {
   if (!item.is_tensor()) Fail("a loop can stack only tensors, not {}", item);
@@ -119,6 +134,9 @@ Values BuildLoop(Builder& builder, Value* trip_count, Value* condition, const Va
   }
   Types parameters = {{DType::kInt64}, {DType::kBool}};
   for (const Value* value : carried) parameters.push_back(value->type);
+  const BuildWork::Site site{builder.provenance.source, builder.depth()};
+  BuildWork* const work = builder.depth() > 0 ? builder.work() : nullptr;
+  if (work != nullptr) WidenAsBefore(parameters, work->SettledTypes(site));
 
   Subgraph subgraph;
   for (bool widened = true; widened;) {
@@ -132,6 +150,7 @@ Values BuildLoop(Builder& builder, Value* trip_count, Value* condition, const Va
       widened = Widen(parameters[2 + i], subgraph.results[1 + i]) || widened;
     }
   }
+  if (work != nullptr) work->SettledTypes(site) = parameters;
   RequireSingle(subgraph.graph->outputs()[0].value, "body's condition");
 
   Types types(parameters.begin() + 2, parameters.end());

@@ -2,14 +2,16 @@
 
 #include <algorithm>
 
+#include "base/limits.h"
 #include "ir/resolve.h"
 
 namespace kiln {
 
 Values Expansion::Run(const Registry& registry, Builder& builder, const Node& node, Values inputs,
                       int depth) {
-  constexpr int kMaxDepth = 100;
-  if (depth > kMaxDepth) Fail("operators are nested more than {} deep", kMaxDepth);
+  if (depth > limits::kExpandedNesting) {
+    Fail("operators are nested more than {} deep", limits::kExpandedNesting);
+  }
   const ExpandFunction* expand = registry.Find(*node.source());
   if (expand == nullptr) Fail("the operator {} is not supported", node.type());
 

@@ -1,9 +1,15 @@
 #include "ir/folding.h"
 
 #include <algorithm>
+#include <functional>
+#include <numeric>
 
+#include "base/limits.h"
 #include "base/memory.h"
+#include "ops/convolution.h"
 #include "ops/elements.h"
+#include "ops/matmul.h"
+#include "ops/pooling.h"
 
 namespace kiln {
 namespace {
@@ -19,6 +25,30 @@ std::vector<Datum> ComputeFrom(const Operation& operation, const Arguments& argu
   std::vector<Tensor> tensors;
   for (const auto& argument : arguments) tensors.push_back(argument ? argument->Load() : Tensor());
   return operation.Compute(tensors);
+}
+
+/// For the operators whose work grows faster than their operands. 0 for the others.
+double MultiplyAdds(const Operation& operation, const Arguments& arguments, const Shape& result) {
+  const auto count = [](const Shape& shape, size_t first_axis = 0) {
+    return std::accumulate(shape.begin() + first_axis, shape.end(), 1.0, std::multiplies());
+  };
+  const auto shape = [&](size_t i) { return arguments[i]->shape(); };
+  if (operation.As<MatMul>()) return count(result) * static_cast<double>(shape(0).back());
+  if (operation.As<Conv>()) return count(result) * count(shape(1), 1);
+  if (operation.As<ConvTranspose>()) return count(shape(0)) * count(shape(1), 1);
+  if (const auto* pool = operation.As<Pool>())
+    return count(result) * count(Shape(pool->window.kernel));
+  return 0;
+}
+
+/// Unset if an input is no constant.
+std::optional<Arguments> ConstantsOf(const Values& inputs) {
+  Arguments arguments;
+  for (const Value* input : inputs) {
+    if (input != nullptr && !input->constant) return std::nullopt;
+    arguments.push_back(input != nullptr ? input->constant : std::nullopt);
+  }
+  return arguments;
 }
 
 std::vector<Constant> FoldNow(const Operation& operation, const Arguments& arguments,
@@ -43,10 +73,12 @@ std::vector<Constant> Fold(const Operation& operation, const Arguments& argument
   if (types.size() > 1 || operation.traits().is_dynamic) {
     return FoldNow(operation, arguments, budget);
   }
+  const Shape shape = *types[0].StaticShape();
+  if (MultiplyAdds(operation, arguments, shape) > limits::kStepsOfOneProduct) return {};
   int cost = 1;
   for (const auto& argument : arguments) cost += argument ? argument->cost() : 0;
   const auto load = [=] { return ComputeFrom(operation, arguments)[0].tensor(); };
-  return {Constant::Deferred(types[0].dtype, *types[0].StaticShape(), load, cost)};
+  return {Constant::Deferred(types[0].dtype, shape, load, cost)};
 }
 
 std::optional<Constant> FoldUpTo(const Value& value, int& nodes_left) {
@@ -72,14 +104,18 @@ Types InferTypes(const Operation& operation, const Values& inputs) {
 
 std::vector<Constant> FoldWithinBudget(const Operation& operation, const Values& inputs,
                                        const Types& types) {
-  Arguments arguments;
+  const auto arguments = ConstantsOf(inputs);
+  if (!arguments) return {};
   size_t input_bytes = 0;
-  for (const Value* input : inputs) {
-    if (input != nullptr && !input->constant) return {};
-    arguments.push_back(input != nullptr ? input->constant : std::nullopt);
-    if (input != nullptr) input_bytes += input->constant->bytes();
-  }
-  return Fold(operation, arguments, types, kFreeBytes + kMaxGrowth * input_bytes);
+  for (const auto& argument : *arguments) input_bytes += argument ? argument->bytes() : 0;
+  return Fold(operation, *arguments, types, kFreeBytes + kMaxGrowth * input_bytes);
+}
+
+double FoldingSteps(const Operation& operation, const Values& inputs, const Values& results) {
+  double bytes = 0;
+  for (const Value* result : results) bytes += static_cast<double>(result->constant->bytes());
+  const Shape& shape = results[0]->constant->shape();
+  return std::max(bytes, MultiplyAdds(operation, ConstantsOf(inputs).value(), shape));
 }
 
 std::optional<Constant> FoldWeights(const Value& value) {

@@ -15,6 +15,9 @@ Types InferTypes(const Operation& operation, const Values& inputs);
 std::vector<Constant> FoldWithinBudget(const Operation& operation, const Values& inputs,
                                        const Types& types);
 
+/// What it costs to compute those `results`, in the steps of base/limits.h.
+double FoldingSteps(const Operation& operation, const Values& inputs, const Values& results);
+
 /// `value` as a constant even past that budget, if it is made from constants alone: for weights,
 /// which are worth their bytes.
 std::optional<Constant> FoldWeights(const Value& value);

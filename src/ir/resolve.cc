@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "ir/build_work.h"
 #include "ir/expansion.h"
 
 namespace kiln {
@@ -45,7 +46,8 @@ std::vector<Node*> NodesToResolve(const Graph& source, const std::vector<GraphOu
 Values ResolveNode(const Registry& registry, Builder& builder, const Node& node,
                    const Values& inputs, int depth) {
   if (node.kind() == Node::Kind::kConstant) return {builder.AddConstant(*node.output()->constant)};
-  builder.provenance = {node.name, node.origins.empty() ? std::vector{node.name} : node.origins};
+  builder.provenance = {node.name, node.origins.empty() ? std::vector{node.name} : node.origins,
+                        &node};
   try {
     if (node.kind() == Node::Kind::kCore) return builder.AddAll(node.operation(), inputs);
     if (node.kind() == Node::Kind::kInput) Fail("it is not among the graph's inputs");
@@ -144,7 +146,8 @@ std::shared_ptr<Graph> Resolve(const Registry& registry, const Graph& source,
     graph->NameUnknownLengths(*graph->AddInput(name, std::move(type)));
   }
 
-  Builder builder(*graph);
+  BuildWork work;
+  Builder builder(*graph, &work);
   auto outputs = signature.outputs;
   const Values results = ResolveInto(registry, builder, source, graph->inputs(), outputs);
   for (size_t i = 0; i < outputs.size(); ++i) outputs[i].value = results[i];

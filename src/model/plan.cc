@@ -1,5 +1,6 @@
 #include "model/plan.h"
 
+#include "base/limits.h"
 #include "ops/control_flow.h"
 
 namespace kiln {
@@ -31,7 +32,6 @@ void VerifyBodies(const Plan& plan, const Step& step) {
 
 /// `depths` has 0 for a program that no step has claimed yet.
 void VerifyProgram(const Plan& plan, size_t index, std::vector<int>& depths) {
-  constexpr int kMaxNesting = 128;
   const Program& program = plan.programs[index];
   std::vector<bool> is_set(program.slots.size());
   const auto exists = [&](SlotId slot) { return slot >= 0 && slot < std::ssize(is_set); };
@@ -61,7 +61,7 @@ void VerifyProgram(const Plan& plan, size_t index, std::vector<int>& depths) {
                                depths[body] == 0,
                            "its body does not exist, or is shared");
                     depths[body] = depths[index] + 1;
-                    Demand(depths[body] <= kMaxNesting, "it is nested too deep");
+                    Demand(depths[body] <= limits::kExpandedNesting, "it is nested too deep");
                   }
                   VerifyBodies(plan, step);
                 });

@@ -37,22 +37,34 @@ class Stack {
     if (item.dtype() != dtype_ || item.shape() != item_) {
       Fail("cannot stack {} on {}{}: all trips must give one shape", item, dtype_, item_);
     }
-    bytes_.insert(bytes_.end(), item.data<std::byte>(), item.data<std::byte>() + item.bytes());
+    if (size_ + item.bytes() > capacity_) Grow(size_ + item.bytes());
+    std::copy_n(item.data<std::byte>(), item.bytes(), bytes_.get() + size_);
+    size_ += item.bytes();
   }
 
   Tensor Finish() const {
     Shape shape = {count_};
     for (const int64_t length : item_) shape.push_back(length);
     const Tensor stacked(dtype_, shape);
-    std::ranges::copy(bytes_, stacked.data<std::byte>());
+    std::copy_n(bytes_.get(), size_, stacked.data<std::byte>());
     return stacked;
   }
 
  private:
+  /// Not a vector, so that a run's memory limit sees it.
+  void Grow(size_t needed) {
+    capacity_ = std::max(needed, 2 * capacity_);
+    auto larger = AllocateBytes(capacity_);
+    std::copy_n(bytes_.get(), size_, larger.get());
+    bytes_ = std::move(larger);
+  }
+
   DType dtype_;
   Shape item_;
   int64_t count_ = 0;
-  std::vector<std::byte> bytes_;
+  std::shared_ptr<std::byte> bytes_;
+  size_t size_ = 0;
+  size_t capacity_ = 0;
 };
 
 }  // namespace

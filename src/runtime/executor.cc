@@ -46,6 +46,8 @@ Executor::Executor(SharedState& shared) : shared_(shared) {
 }
 
 void Executor::Run(size_t program) {
+  // The body of a loop may have no step at all.
+  watch->Check();
   const std::vector<Stage>& stages = shared_.model.impl().schedules[program].stages;
   for (size_t index = 0; index < stages.size(); ++index) {
     if (stages[index].is_dynamic) {
@@ -71,6 +73,7 @@ void Executor::EndRun(bool failed) {
   Clear(0);
   texts_.clear();
   profile = nullptr;
+  watch = nullptr;
   for (size_t program = 0; failed && program < slots_.size(); ++program) {
     for (size_t slot = 0; slot < slots_[program].size(); ++slot) {
       if (plan().programs[program].slots[slot].weight < 0) slots_[program][slot] = {};
@@ -103,6 +106,7 @@ std::shared_ptr<const Binding> Executor::FindBinding(size_t program, size_t stag
 void Executor::RunSegment(size_t program, size_t stage) {
   const Stage& segment = shared_.model.impl().schedules[program].stages[stage];
   const auto binding = FindBinding(program, stage);
+  const MemoryCharge arena_in_use(binding->arena.bytes);
   if (arena_ == nullptr || binding->arena.bytes > arena_bytes_) {
     // A cache that grows each step would otherwise fault in a new arena each step. Pages that are
     // never touched cost nothing.
@@ -146,6 +150,7 @@ std::byte* Executor::Resolve(Address address) const {
 
 void Executor::RunCalls(const Binding& binding) {
   for (const Binding::Call& call : binding.calls) {
+    watch->Check();
     pointers_.clear();
     for (const Address address : call.operands) pointers_.push_back(Resolve(address));
     const std::span<void* const> operands = pointers_;
@@ -164,6 +169,7 @@ void Executor::RunCalls(const Binding& binding) {
 }
 
 void Executor::RunDynamicStep(size_t program, const Step& step) {
+  watch->Check();
   std::vector<Datum>& values = slots_[program];
   std::vector<Datum> inputs;
   for (const SlotId slot : step.inputs) inputs.push_back(slot == kNoSlot ? Datum() : values[slot]);

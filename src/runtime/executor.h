@@ -8,6 +8,7 @@
 #include "runtime/binding_cache.h"
 #include "runtime/inspection.h"
 #include "runtime/model_impl.h"
+#include "runtime/run_watch.h"
 
 namespace kiln {
 
@@ -39,6 +40,8 @@ class Executor {
 
   /// Where to record the steps, or null.
   Profile* profile = nullptr;
+  /// Of the run at hand.
+  RunWatch* watch = nullptr;
 
  private:
   const Plan& plan() const { return shared_.model.impl().plan; }

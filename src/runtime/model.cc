@@ -1,3 +1,5 @@
+#include <sys/mman.h>
+
 #include <algorithm>
 
 #include "base/memory.h"
@@ -20,6 +22,10 @@ Model::Model(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
 
 Model Model::Load(const std::string& path, const LoadOptions& options) {
   const auto file = MappedFile::Open(path);
+#ifdef MADV_HUGEPAGE
+  // A file that is not in the page cache yet is then read into huge pages.
+  madvise(const_cast<std::byte*>(file->bytes().data()), file->bytes().size(), MADV_HUGEPAGE);
+#endif
   return WithContext([&] { return path; },
                      [&] { return FromMemory(file->bytes(), file, options); });
 }

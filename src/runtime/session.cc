@@ -54,14 +54,18 @@ class Session::Impl {
   Impl(Model model, int threads)
       : shared(std::move(model), threads, Engine::kCpu), check_(shared.model.impl().plan) {}
 
-  void Run(std::span<const Datum> inputs, std::span<Datum> outputs, Profile* profile) {
+  void Run(std::span<const Datum> inputs, std::span<Datum> outputs, const RunOptions& options,
+           Profile* profile) {
     check_(inputs, outputs);
+    RunWatch watch(options);
     std::unique_ptr<Executor> executor = Lease();
     executor->profile = profile;
+    executor->watch = &watch;
     try {
       RunOn(*executor, inputs, outputs);
-    } catch (...) {
+    } catch (const std::exception& error) {
       Return(std::move(executor), /*failed=*/true);
+      if (watch.stopped_it()) throw Stopped(error.what());
       throw;
     }
     Return(std::move(executor), /*failed=*/false);
@@ -115,11 +119,13 @@ Session::~Session() = default;
 
 const Model& Session::model() const { return impl_->shared.model; }
 
-void Session::Run(std::span<const Datum> inputs, std::span<Datum> outputs) const {
-  impl_->Run(inputs, outputs, nullptr);
+void Session::Run(std::span<const Datum> inputs, std::span<Datum> outputs,
+                  const RunOptions& options) const {
+  impl_->Run(inputs, outputs, options, nullptr);
 }
 
-std::vector<Datum> Session::Run(const std::map<std::string, Datum>& inputs) const {
+std::vector<Datum> Session::Run(const std::map<std::string, Datum>& inputs,
+                                const RunOptions& options) const {
   const std::vector<PortInfo>& ports = model().inputs();
   std::vector<Datum> ordered(ports.size());
   for (const auto& [name, datum] : inputs) {
@@ -132,7 +138,7 @@ std::vector<Datum> Session::Run(const std::map<std::string, Datum>& inputs) cons
     ordered[port - ports.begin()] = datum;
   }
   std::vector<Datum> outputs(model().outputs().size());
-  Run(ordered, outputs);
+  Run(ordered, outputs, options);
   return outputs;
 }
 
@@ -145,7 +151,7 @@ Session MakeSession(Model model, const SessionOptions& options, Engine engine) {
 Profile RunProfiled(const Session& session, std::span<const Datum> inputs,
                     std::span<Datum> outputs) {
   Profile profile;
-  session.impl().Run(inputs, outputs, &profile);
+  session.impl().Run(inputs, outputs, {}, &profile);
   return profile;
 }
 

@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "api/ge/handles.h"
+#include "base/limits.h"
 #include "frontends/ge/graph_form.h"
 #include "frontends/ge/prototypes.h"
 
@@ -165,10 +166,9 @@ Node& AddOperatorNode(OperatorState& state, Graph& graph) {
 
 std::shared_ptr<Graph> GraphFromLinks(const std::vector<ge::Operator>& inputs) {
   // A subgraph builder that links its operators to those outside would be called without end.
-  constexpr int kMaxNesting = 64;
   static thread_local int nesting = 0;
   const std::unique_ptr<int, void (*)(int*)> leave(&++nesting, [](int* depth) { --*depth; });
-  if (nesting > kMaxNesting) Fail("subgraphs nest more than {} deep", kMaxNesting);
+  if (nesting > limits::kNesting) Fail("subgraphs nest more than {} deep", limits::kNesting);
 
   const auto states = LinkedOperators(inputs);
   auto graph = std::make_shared<Graph>();

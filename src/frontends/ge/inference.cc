@@ -7,6 +7,7 @@
 #include "frontends/ge/frontend.h"
 #include "frontends/ge/graph_form.h"
 #include "frontends/ge/prototypes.h"
+#include "ir/build_work.h"
 #include "ir/expansion.h"
 
 namespace kiln::ascend {
@@ -174,7 +175,8 @@ class Inference {
   const Registry& registry_;
   const InferenceHooks& hooks_;
   Graph scratch_;
-  Builder builder_{scratch_};
+  BuildWork work_;
+  Builder builder_{scratch_, &work_};
   std::unordered_map<const Value*, Value*> resolved_;
 };
 

@@ -14,9 +14,6 @@ namespace kiln::ascend {
 namespace pb = ::ge::proto;
 using AttrMap = google::protobuf::Map<std::string, pb::AttrDef>;
 
-/// Deeper subgraphs are refused, so that no walk over them can overflow the stack.
-inline constexpr int kMaxSubgraphDepth = 64;
-
 // The attributes in which a file keeps what is not an attribute here.
 
 inline constexpr char kInputNames[] = "_input_name_key";

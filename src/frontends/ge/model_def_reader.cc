@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "base/files.h"
+#include "base/limits.h"
 #include "frontends/ge/descriptors.h"
 #include "frontends/ge/graph_form.h"
 #include "frontends/ge/model_def.h"
@@ -111,7 +112,7 @@ class ModelDefReader {
   }
 
   std::shared_ptr<Graph> ReadGraph(pb::GraphDef& message, int depth) {
-    if (depth > kMaxSubgraphDepth) Fail("subgraphs nest more than {} deep", kMaxSubgraphDepth);
+    if (depth > limits::kNesting) Fail("subgraphs nest more than {} deep", limits::kNesting);
     auto graph = std::make_shared<Graph>();
     graph->name = message.name();
     NodesByName nodes;

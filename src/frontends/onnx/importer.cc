@@ -5,6 +5,7 @@
 #include <tuple>
 #include <unordered_map>
 
+#include "base/limits.h"
 #include "frontends/onnx/declared_types.h"
 #include "frontends/onnx/proto_file.h"
 #include "frontends/onnx/source_form.h"
@@ -14,10 +15,6 @@ namespace kiln::onnx {
 namespace {
 
 using google::protobuf::RepeatedPtrField;
-
-// Functions that call functions can multiply a small file without end.
-constexpr int kMaxNesting = 48;
-constexpr size_t kMaxNodes = 2'000'000;
 
 std::string DomainName(const std::string& domain) {
   return domain.empty() ? std::string(kStandardDomain) : domain;
@@ -98,6 +95,13 @@ Ints TypeEntries(const Type& type) {
   return entries;
 }
 
+void RequireWithinLimits(size_t nodes, int nesting) {
+  if (nesting > limits::kNesting) {
+    Fail("subgraphs and functions nest more than {} deep", limits::kNesting);
+  }
+  if (nodes > limits::kNodes) Fail("the model has more than {} nodes", limits::kNodes);
+}
+
 class Importer {
  public:
   Importer(const proto::ModelProto& model, ProtoFile& file, const NodeObserver& observer)
@@ -116,6 +120,8 @@ class Importer {
     if (model_.opset_import().empty()) setting.opsets[std::string(kStandardDomain)] = 1;
     setting.AddOpsets(model_.opset_import());
 
+    CountNodes(model_.graph().node(), 0);
+
     auto graph = std::make_shared<Graph>();
     for (const auto& entry : model_.metadata_props()) graph->metadata[entry.key()] = entry.value();
     Scope scope(*graph, nullptr);
@@ -133,6 +139,31 @@ class Importer {
   }
 
  private:
+  const proto::FunctionProto* FunctionOf(const proto::NodeProto& node) const {
+    const auto found =
+        functions_.find({DomainName(node.domain()), node.op_type(), node.overload()});
+    return found != functions_.end() ? found->second : nullptr;
+  }
+
+  /// Functions that call functions can multiply a small file without end. Counting each only once
+  /// refuses such a model before anything is built.
+  size_t CountNodes(const RepeatedPtrField<proto::NodeProto>& nodes, int nesting) {
+    size_t count = nodes.size();
+    RequireWithinLimits(count, nesting);
+    for (const auto& node : nodes) {
+      for (const auto& attribute : node.attribute()) {
+        if (attribute.has_g()) count += CountNodes(attribute.g().node(), nesting + 1);
+      }
+      if (const auto* function = FunctionOf(node)) {
+        const auto [size, is_new] = function_sizes_.try_emplace(function, 0);
+        if (is_new) size->second = CountNodes(function->node(), nesting + 1);
+        count += size->second;
+      }
+      RequireWithinLimits(count, nesting);
+    }
+    return count;
+  }
+
   template <typename TensorMessage>
   Constant ConstantOf(const TensorMessage& tensor) {
     StoredTensor stored = file_.Find(tensor);
@@ -163,9 +194,9 @@ class Importer {
   /// All values are defined before any is looked up, because some tools do not sort their nodes.
   void AddNodes(const RepeatedPtrField<proto::NodeProto>& messages, Scope& scope,
                 const Setting& setting) {
-    if (++nesting_ > kMaxNesting) Fail("graphs and functions nest more than {} deep", kMaxNesting);
-    node_count_ += messages.size() + 1;
-    if (node_count_ > kMaxNodes) Fail("the model has more than {} nodes", kMaxNodes);
+    // A graph that is passed to a function may be used many times, which `CountNodes` cannot see.
+    node_count_ += messages.size();
+    RequireWithinLimits(node_count_, nesting_++);
     std::vector<Node*> nodes;
     for (const auto& message : messages) nodes.push_back(&Declare(message, scope, setting));
     for (int i = 0; i < messages.size(); ++i) {
@@ -193,8 +224,8 @@ class Importer {
       node.SetInput(node.inputs().size(), name.empty() ? nullptr : scope.Find(name));
     }
     SourceOp& op = *node.source();
-    const auto function = functions_.find({op.domain, op.type, message.overload()});
-    if (function != functions_.end()) return MakeCall(message, *function->second, node, setting);
+    if (const auto* function = FunctionOf(message))
+      return MakeCall(message, *function, node, setting);
 
     const auto opset = setting.opsets.find(op.domain);
     if (opset == setting.opsets.end()) {
@@ -313,6 +344,7 @@ class Importer {
   /// By domain, name and overload.
   std::map<std::tuple<std::string, std::string, std::string>, const proto::FunctionProto*>
       functions_;
+  std::map<const proto::FunctionProto*, size_t> function_sizes_;
   int nesting_ = 0;
   size_t node_count_ = 0;
   size_t unnamed_ = 0;

@@ -12,6 +12,7 @@
 #include "base/arithmetic.h"
 #include "base/dtype.h"
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "ops/elements.h"
@@ -26,8 +27,8 @@ using google::protobuf::io::CodedInputStream;
 
 /// A field smaller than a page is cheaper to copy than to map.
 constexpr uint32_t kSmallestMappedField = 4096;
-/// Protobuf's own limit, which allows 32 nested subgraphs.
-constexpr int kMaxMessageDepth = 100;
+/// A level of subgraphs is three messages, and a type takes a few more.
+constexpr int kMaxMessageDepth = 3 * limits::kNesting + 16;
 
 CodedInputStream StreamOf(Bytes bytes) {
   return CodedInputStream(reinterpret_cast<const uint8_t*>(bytes.data()),
@@ -38,6 +39,27 @@ bool MergeByCopy(Bytes bytes, Message& message, int depth) {
   CodedInputStream stream = StreamOf(bytes);
   stream.SetRecursionLimit(kMaxMessageDepth - depth);
   return message.MergeFromCodedStream(&stream) && stream.ConsumedEntireMessage();
+}
+
+/// Protobuf does not say why it refuses a file.
+bool NestsTooDeep(Bytes bytes, const google::protobuf::Descriptor& type, int depth) {
+  if (depth > kMaxMessageDepth) return true;
+  CodedInputStream stream = StreamOf(bytes);
+  while (const uint32_t tag = stream.ReadTag()) {
+    const auto* field = type.FindFieldByNumber(WireFormatLite::GetTagFieldNumber(tag));
+    const bool is_message =
+        field != nullptr && field->message_type() != nullptr &&
+        WireFormatLite::GetTagWireType(tag) == WireFormatLite::WIRETYPE_LENGTH_DELIMITED;
+    if (!is_message) {
+      if (!WireFormatLite::SkipField(&stream, tag)) return false;
+      continue;
+    }
+    uint32_t length = 0;
+    if (!stream.ReadVarint32(&length) || !stream.Skip(static_cast<int>(length))) return false;
+    const Bytes body = bytes.subspan(stream.CurrentPosition() - length, length);
+    if (NestsTooDeep(body, *field->message_type(), depth + 1)) return true;
+  }
+  return false;
 }
 
 Shape ShapeFromDims(const google::protobuf::RepeatedField<int64_t>& dims) {
@@ -170,9 +192,11 @@ void ProtoFile::Parse(Bytes bytes, Message& message, std::string_view what) {
     Fail("expected {} of at most 2 GiB, found {}: save its weights as external data", what,
          FormatBytes(bytes.size()));
   }
-  if (!(file_ ? Merge(bytes, message, 0) : MergeByCopy(bytes, message, 0))) {
-    Fail("expected {}, but the file is truncated, damaged or of another kind", what);
+  if (file_ ? Merge(bytes, message, 0) : MergeByCopy(bytes, message, 0)) return;
+  if (NestsTooDeep(bytes, *message.GetDescriptor(), 0)) {
+    Fail("subgraphs or types nest more than {} deep", limits::kNesting);
   }
+  Fail("expected {}, but the file is truncated, damaged or of another kind", what);
 }
 
 bool ProtoFile::Merge(Bytes bytes, Message& message, int depth) {

@@ -1,5 +1,3 @@
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cstring>
 #include <thread>
@@ -14,6 +12,7 @@
 #define HWY_TARGET_INCLUDE "probes/machine.cc"
 #include <hwy/foreach_target.h>
 
+#include "base/format.h"
 #include "kernels/simd-inl.h"
 
 HWY_BEFORE_NAMESPACE();

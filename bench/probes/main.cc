@@ -1,8 +1,7 @@
-#include <fmt/core.h>
-
 #include <string>
 
 #include "base/error.h"
+#include "base/format.h"
 #include "kernels/isa.h"
 #include "probes/probes.h"
 

@@ -1,9 +1,8 @@
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <random>
 #include <vector>
 
+#include "base/format.h"
 #include "base/text.h"
 #include "cli/measure.h"
 #include "kiln/runtime.h"

@@ -1,10 +1,9 @@
 #pragma once
 
-#include <fmt/core.h>
-
 #include <string>
 #include <string_view>
 
+#include "base/format.h"
 #include "kiln/error.h"
 
 namespace kiln {

@@ -1,12 +1,12 @@
 #include "base/spelling.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cctype>
 #include <numeric>
 #include <utility>
 #include <vector>
+
+#include "base/format.h"
 
 namespace kiln {
 namespace {

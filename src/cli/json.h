@@ -1,8 +1,8 @@
 #pragma once
 
-#include <fmt/core.h>
-
 #include <nlohmann/json.hpp>
+
+#include "base/format.h"
 
 namespace kiln::cli {
 

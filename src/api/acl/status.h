@@ -1,11 +1,10 @@
 #pragma once
 
-#include <fmt/core.h>
-
 #include <string>
 #include <string_view>
 
 #include "acl/acl_base.h"
+#include "base/format.h"
 
 // Exceptions inside, codes outside.
 namespace kiln::acl {

@@ -14,7 +14,8 @@ import onnxruntime
 import pytest
 from conftest import PROGRAM
 from ge_text import descriptor, node
-from models import ROOT
+from manual import examples as examples_on_page
+from models import ROOT, save_model
 from resnet_twin import save_resnet_twin
 
 COMPILERS = [
@@ -164,6 +165,33 @@ def test_pkg_config_finds_the_runtime(workplace, prefix):
     run("g++", "-std=c++20", ROOT / "examples/custom_operator/run_median.cc", *flags)
     needed = run("ldd", "a.out", LD_LIBRARY_PATH=str(package.parents[1]))
     assert "libkiln_runtime" in needed and "protobuf" not in needed and "compiler" not in needed
+
+
+def test_the_manuals_program_links_the_runtime_alone(installed_kiln, prefix):
+    body = "".join(examples_on_page("docs/cpp.md", "cpp"))
+    Path("app.cc").write_text(f"""
+        #include <kiln/runtime.h>
+        #include <chrono>
+        bool NextFrame(std::vector<float>& pixels) {{ return ++pixels[0] < 3; }}
+        int main() {{ {body}
+          return scores[0] == 0.5f ? 0 : 1; }}""")
+    Path("CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.24)\nproject(app CXX)\nadd_executable(app app.cc)\n"
+        + examples_on_page("docs/cpp.md", "cmake")[0]
+    )
+    run("cmake", "-B", "out", "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}")
+    run("cmake", "--build", "out")
+    save_model("(float[1,3,224,224] input) => (float[1,3,224,224] y) { y = Sigmoid(input) }")
+    installed_kiln("build", "model.onnx")
+    run("out/app")
+    needed = run("ldd", "out/app")
+    assert "libkiln_runtime" in needed and "protobuf" not in needed and "compiler" not in needed
+
+
+def test_a_missing_dependency_names_its_package(workplace):
+    hidden = ("-DCMAKE_DISABLE_FIND_PACKAGE_hwy=ON", "-DCMAKE_DISABLE_FIND_PACKAGE_fmt=ON")
+    message = run("cmake", "-S", ROOT, "-B", "out", "-G", "Ninja", *hidden, status=1)
+    assert "apt-get install libfmt-dev libhwy-dev" in message
 
 
 def test_resnet_is_its_onnx_twin(installed_kiln, examples):

@@ -1,0 +1,54 @@
+"""The wheel that `./dev wheel` made, in a new environment outside the checkout."""
+
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+from models import DIGITS, ROOT, SEVEN
+
+
+def run(*command):
+    environment = {name: text for name, text in os.environ.items() if name != "PYTHONPATH"}
+    return subprocess.check_output(command, env=environment, text=True)
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("environment")
+    (wheel,) = (ROOT / "build/wheel/dist").glob("*manylinux*.whl")
+    run(sys.executable, "-m", "venv", folder)
+    run(folder / "bin/pip", "install", "--quiet", wheel)
+    return folder
+
+
+def test_the_package_compiles_and_runs_a_model(workplace, installed):
+    program = f"""
+import graphkiln, numpy
+graphkiln.build({str(DIGITS)!r}, "digits.om")
+session = graphkiln.InferenceSession("digits.om")
+(scores,) = session.run(None, {{"image": numpy.zeros((1, 1, 8, 8), "f")}})
+inputs = graphkiln.inspect("digits.om")["inputs"]
+print(graphkiln.__file__, round(float(scores.sum()), 3), len(inputs))
+"""
+    where, total, inputs = run(installed / "bin/python", "-c", program).split()
+    assert where.startswith(str(installed))
+    assert (total, inputs) == ("1.0", "1")
+
+
+def test_the_commands_compile_and_run_a_model(workplace, installed):
+    run(installed / "bin/atc", "--framework=5", f"--model={DIGITS}", "--output=digits")
+    printed = run(installed / "bin/kiln", "run", "digits.om", "-i", SEVEN, "--top", "1")
+    assert re.search(r"class 7\b", printed)
+
+
+def test_it_needs_only_the_libraries_of_every_linux(installed):
+    (package,) = installed.glob("lib/*/site-packages/graphkiln")
+    binaries = [*package.glob("_native*.so"), *package.glob("bin/*")]
+    assert len(binaries) == 3
+    listing = run("ldd", *binaries)
+    assert "not found" not in listing
+    needed = re.findall(r"lib([\w+-]+)\S* => (\S+)", listing)
+    outside = {name for name, path in needed if not path.startswith(str(installed))}
+    assert outside <= {"c", "m", "z", "gcc_s", "stdc++"}

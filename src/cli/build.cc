@@ -8,6 +8,7 @@
 #include "cli/command.h"
 #include "cli/measure.h"
 #include "cli/model_flags.h"
+#include "cli/picture.h"
 #include "cli/printing.h"
 #include "compiler/pipeline.h"
 #include "runtime/inspection.h"
@@ -46,6 +47,7 @@ class BuildCommand final : public Command {
     flags.Text("-o,--output", "FILE", output_, "Where to write (default: MODEL's name, with .om)");
     flags.Switch("--explain", explain_, "List the rules that applied, and why others declined");
     DeclareBuildOptions(flags, options_, /*listed=*/true);
+    picture_.Declare(flags.Group("Pictures among the samples"));
   }
 
   bool Run() override {
@@ -65,7 +67,8 @@ class BuildCommand final : public Command {
 
  private:
   BuildReport Build() const {
-    const BuildOptions options = ParseOptions(options_);
+    BuildOptions options = ParseOptions(options_);
+    options.read_picture = picture_.Reader();
     const ProgressLine line;
     line.Show("read", 0);
     return CompileToFile(output_, LoadSource(path_), BuiltInOperators(), options,
@@ -89,6 +92,7 @@ class BuildCommand final : public Command {
   std::string output_;
   bool explain_ = false;
   BuildOptionMap options_;
+  PictureFlags picture_;
 };
 
 }  // namespace

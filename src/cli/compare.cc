@@ -121,6 +121,7 @@ class CompareCommand final : public Command {
     model_flags_.ChooseKernels();
     const Source source = LoadSource(path_);
     BuildOptions options = ParseOptions(model_flags_.options());
+    options.read_picture = input_flags_.picture.Reader();
     Report report = CompileForReport(source, options);
     report.tolerance = tolerance_.value_or(kDefaultOfLargest);
     const std::vector<Datum> inputs = GatherInputs(report.model, input_flags_, true).values;

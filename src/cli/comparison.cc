@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "cli/printing.h"
-#include "cli/values.h"
+#include "compiler/values.h"
 #include "ops/elements.h"
 
 namespace kiln::cli {

@@ -5,15 +5,10 @@
 #include <optional>
 #include <random>
 
-#include "base/arithmetic.h"
 #include "base/dtype.h"
 #include "base/error.h"
-#include "base/files.h"
-#include "base/memory.h"
 #include "base/text.h"
-#include "cli/npy.h"
-#include "cli/values.h"
-#include "frontends/onnx/data_file.h"
+#include "compiler/values.h"
 #include "model/plan.h"
 #include "ops/elements.h"
 
@@ -23,11 +18,6 @@ namespace {
 /// The length of an open axis in a made-up input, other than the first: a likely count of tokens,
 /// and an image size that every stride divides.
 constexpr int64_t kMadeUpLength = 128;
-
-Datum ReadProtoFile(const std::string& path, const PortInfo& port) {
-  return onnx::ReadDataFile(path,
-                            {.is_sequence = port.is_sequence, .is_optional = port.is_optional});
-}
 
 /// Fills a model's inputs from one source after another.
 class InputCollector {
@@ -114,49 +104,12 @@ class InputCollector {
   }
 
   void Read(size_t index, const std::string& path) {
-    const PortInfo& port = ports_[index];
-    // .pb and .bin files have no signature, so only their names tell what they are.
-    if (path.ends_with(".pb")) {
-      values_[index] = ReadProtoFile(path, port);
-      return;
-    }
-    const auto file = MappedFile::Open(path);
-    const auto context = [&] { return fmt::format("{} (for input {})", path, Quoted(port.name)); };
-    values_[index] = WithContext(context, [&]() -> Datum {
-      if (path.ends_with(".bin")) return ReadRaw(index, file->bytes());
-      if (IsNpy(file->bytes())) return ReadNpy(file->bytes());
-      if (!IsPicture(file->bytes())) {
-        Fail("expected a NumPy array, a picture, or a file named .pb or .bin");
-      }
-      has_picture_ = true;
-      return ReadPicture(file->bytes(), port, flags_.picture);
-    });
-  }
-
-  /// Without --shape, the file's size can settle one open axis.
-  Shape RawShape(size_t index, size_t bytes) const {
-    if (shapes_[index]) return *shapes_[index];
-    const PortInfo& port = ports_[index];
-    Shape shape;
-    for (const AxisInfo& axis : port.axes) shape.push_back(axis.size);
-    const auto open = std::ranges::count(shape, -1);
-    if (open > 1 || !port.has_rank) Fail("raw bytes for {} need --shape", port);
-    if (open == 1) {
-      int64_t& length = *std::ranges::find(shape, -1) = 1;
-      const size_t slice = std::max<size_t>(CheckedBytes(port.dtype, shape), 1);
-      length = static_cast<int64_t>(CeilDiv(bytes, slice));
-    }
-    return shape;
-  }
-
-  Tensor ReadRaw(size_t index, Bytes bytes) const {
-    const DType dtype = ports_[index].dtype;
-    if (dtype == DType::kString) Fail("strings cannot come from raw bytes; use .npy or .pb");
-    const Shape shape = RawShape(index, bytes.size());
-    if (const size_t wanted = CheckedBytes(dtype, shape); wanted != bytes.size()) {
-      Fail("{}{} takes {} bytes, but the file has {}", dtype, shape, wanted, bytes.size());
-    }
-    return Tensor::Wrap(dtype, shape, bytes.data()).Clone();
+    const auto read_picture = [&](Bytes file, const PortInfo& port) {
+      std::optional<Tensor> picture = flags_.picture.Reader()(file, port);
+      has_picture_ |= picture.has_value();
+      return picture;
+    };
+    values_[index] = ReadInputFile(path, ports_[index], read_picture, shapes_[index]);
   }
 
   /// The length that another input has for the axis of this name, if any has.
@@ -229,7 +182,7 @@ std::vector<Datum> ReadDataSet(const std::string& folder, std::string_view stem,
     const std::string path = fmt::format("{}/{}_{}.pb", folder, stem, i);
     if (!std::filesystem::exists(path)) return values;
     if (i == ports.size()) Fail("{}: the model has only {} {}(s)", path, ports.size(), stem);
-    values.push_back(ReadProtoFile(path, ports[i]));
+    values.push_back(ReadInputFile(path, ports[i], nullptr));
   }
 }
 

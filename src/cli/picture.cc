@@ -10,7 +10,7 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "cli/values.h"
+#include "compiler/values.h"
 #include "model/plan.h"
 
 namespace kiln::cli {
@@ -110,15 +110,6 @@ Tensor Normalised(const Tensor& pixels, bool channels_first, bool to_floats,
   return values;
 }
 
-}  // namespace
-
-void PictureFlags::Declare(Flags flags) {
-  flags.Text("--mean", "M,M,M", mean, "Subtracted from pixels of 0 to 255 (default: 0)");
-  flags.Text("--scale", "S,S,S", scale, "Multiplied in after that (default for floats: 1/255)");
-  flags.Switch("--imagenet", imagenet, "Default to ImageNet's mean and scale");
-  flags.Switch("--bgr", bgr, "Order the channels blue, green, red");
-}
-
 bool IsPicture(Bytes file) {
   return file.size() <= INT_MAX &&
          stbi_info_from_memory(reinterpret_cast<const stbi_uc*>(file.data()),
@@ -140,6 +131,21 @@ Tensor ReadPicture(Bytes file, const PortInfo& port, const PictureFlags& flags) 
   if (axes.channel >= 0) shape[axes.channel] = pixels.shape()[2];
   const Tensor values = Normalised(pixels, axes.channel < axes.height, IsFloat(port.dtype), flags);
   return Converted(values.Reshaped(shape), port.dtype);
+}
+
+}  // namespace
+
+void PictureFlags::Declare(Flags flags) {
+  flags.Text("--mean", "M,M,M", mean, "Subtracted from pixels of 0 to 255 (default: 0)");
+  flags.Text("--scale", "S,S,S", scale, "Multiplied in after that (default for floats: 1/255)");
+  flags.Switch("--imagenet", imagenet, "Default to ImageNet's mean and scale");
+  flags.Switch("--bgr", bgr, "Order the channels blue, green, red");
+}
+
+PictureReader PictureFlags::Reader() const {
+  return [flags = *this](Bytes file, const PortInfo& port) {
+    return IsPicture(file) ? std::optional(ReadPicture(file, port, flags)) : std::nullopt;
+  };
 }
 
 }  // namespace kiln::cli

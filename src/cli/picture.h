@@ -4,7 +4,7 @@
 
 #include "base/files.h"
 #include "cli/command.h"
-#include "kiln/runtime.h"
+#include "compiler/input_file.h"
 
 namespace kiln::cli {
 
@@ -16,12 +16,9 @@ struct PictureFlags {
   bool bgr = false;
 
   void Declare(Flags flags);
+  /// It gives a picture the size, layout and element type that the port takes. Along an axis that
+  /// the port leaves open, the picture keeps its own size.
+  PictureReader Reader() const;
 };
-
-bool IsPicture(Bytes file);
-
-/// Decodes a picture and gives it the size, layout and element type that `port` takes. Along an
-/// axis that the port leaves open, the picture keeps its own size.
-Tensor ReadPicture(Bytes file, const PortInfo& port, const PictureFlags& flags);
 
 }  // namespace kiln::cli

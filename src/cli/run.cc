@@ -9,9 +9,9 @@
 #include "cli/command.h"
 #include "cli/inputs.h"
 #include "cli/model_flags.h"
-#include "cli/npy.h"
 #include "cli/printing.h"
-#include "cli/values.h"
+#include "compiler/npy.h"
+#include "compiler/values.h"
 #include "ops/elements.h"
 #include "runtime/run_watch.h"
 

@@ -160,6 +160,10 @@ constexpr OptionSpec kOptions[] = {
      "Not implemented: the weights keep their precision, and a line says so.", NoteCompression},
     {"compress_weight_conf", "compress_weight_conf", kG, "FILE",
      "Not implemented, as enable_compress_weight.", StoreCompressionFile},
+    {"calibrate", "", 0, "DIR",
+     "Makes an int8 model, with the ranges that the sample inputs in this folder give. It is "
+     "lossy.",
+     StoreText<&BuildOptions::calibration_folder>},
     {"auto_tune_mode", "ge.autoTuneMode", kG | kB, "GA,RL",
      "Not implemented: kernels are chosen by rule, and a line says so.", NoteAutoTune},
     {"build_mode", "ge.buildMode", kB, "normal|baseline|tuning",

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "compiler/samples.h"
 #include "kiln/compiler.h"
 #include "lower/cpu_lowering.h"
 #include "model/interface.h"
@@ -59,6 +60,18 @@ struct BuildOptions {
   std::string op_name_map_file;
   std::string compress_weight_file;
 
+  /// Folders of samples: those that fix the ranges of an int8 model, and those that `max_error` is
+  /// held on, if they are others.
+  std::string calibration_folder;
+  std::string samples_folder;
+  /// Lets the samples be pictures.
+  PictureReader read_picture;
+  /// The samples of `calibration_folder`, which the build reads.
+  std::vector<Sample> samples;
+  /// The build keeps nodes in f32 until the outputs are this close, and lists them in a file.
+  std::optional<double> max_error;
+  std::string keep_dtype_output;
+
   LoweringOptions lowering;
   /// Passes and rules that are switched off, by name.
   std::set<std::string, std::less<>> disabled_rules;
@@ -71,6 +84,8 @@ struct BuildOptions {
   std::vector<std::string> notices;
   /// The options as they were given, which the file records.
   BuildOptionMap given;
+
+  bool calibrates() const { return !calibration_folder.empty(); }
 };
 
 /// The calls of the GraphEngine API that take options, as bits.

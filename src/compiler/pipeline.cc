@@ -71,6 +71,23 @@ std::set<Remark> RunPasses(Graph& graph, const BuildOptions& options, const Side
   return std::move(context.remarks);
 }
 
+std::vector<Sample> ReadSamplesFor(const Graph& graph, const BuildOptions& options,
+                                   std::string_view option, const std::string& folder) {
+  std::vector<PortInfo> ports;
+  for (const Value* input : graph.inputs()) ports.push_back(PortOf(*input));
+  return WithContext([&] { return fmt::format("option {}", option); },
+                     [&] { return ReadSamples(folder, ports, options.read_picture); });
+}
+
+/// `options`, with what the passes need of the files that they name.
+BuildOptions Settle(BuildOptions options, const SideFiles& files, const Graph& resolved) {
+  options.lowering.weights.kept = {files.kept_nodes.begin(), files.kept_nodes.end()};
+  if (options.calibrates() && options.optimize) {
+    options.samples = ReadSamplesFor(resolved, options, "calibrate", options.calibration_folder);
+  }
+  return options;
+}
+
 BuildReport RunPipeline(ByteSink& sink, const Source& source, const Registry& registry,
                         const BuildOptions& options, const BuildObserver& observer) {
   const Narrator narrator(observer, options.log);
@@ -83,7 +100,7 @@ BuildReport RunPipeline(ByteSink& sink, const Source& source, const Registry& re
                                                *source.graph, options, files.aipp);
   narrator.StageDone("resolve", *graph);
 
-  std::set<Remark> remarks = RunPasses(*graph, options, files, narrator);
+  std::set<Remark> remarks = RunPasses(*graph, Settle(options, files, *graph), files, narrator);
 
   ascend::DumpStageIfAsked(*graph, ascend::kLastStage);
   const FileNotes notes{source.hash, options.given, SerializeForViewers(*graph), interface,

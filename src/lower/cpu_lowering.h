@@ -1,5 +1,6 @@
 #pragma once
 
+#include "lower/weight_choice.h"
 #include "passes/graph_pass.h"
 
 namespace kiln {
@@ -9,6 +10,7 @@ struct LoweringOptions {
   bool allow_winograd = true;
   /// Keeps neighbouring layers inside the cache by running them depth first.
   bool fuse_blocks = true;
+  WeightChoice weights;
 };
 
 /// Turns a simplified core graph into the steps that the CPU engine runs best: layouts, epilogues,

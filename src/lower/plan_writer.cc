@@ -9,13 +9,8 @@ namespace kiln {
 namespace {
 
 Slot SlotFor(const Value& value) {
-  const Type& type = value.type;
-  Slot slot{
-      .info = {value.name, type.dtype, {}, type.has_rank, type.is_sequence, type.is_optional}};
-  for (const Dim& dim : type.dims) {
-    slot.info.axes.push_back({dim.value_or(-1), dim.symbol_name()});
-    slot.symbols.push_back(dim.symbol().value_or(-1));
-  }
+  Slot slot{.info = PortOf(value)};
+  for (const Dim& dim : value.dims()) slot.symbols.push_back(dim.symbol().value_or(-1));
   return slot;
 }
 
@@ -76,6 +71,13 @@ class PlanMaker {
 };
 
 }  // namespace
+
+PortInfo PortOf(const Value& value) {
+  const Type& type = value.type;
+  PortInfo port{value.name, type.dtype, {}, type.has_rank, type.is_sequence, type.is_optional};
+  for (const Dim& dim : type.dims) port.axes.push_back({dim.value_or(-1), dim.symbol_name()});
+  return port;
+}
 
 uint64_t WriteModel(const Graph& graph, const FileNotes& notes, ByteSink& sink,
                     const std::function<void(double)>& progress) {

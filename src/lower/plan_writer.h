@@ -7,6 +7,7 @@
 
 #include "base/files.h"
 #include "ir/graph.h"
+#include "kiln/runtime.h"
 #include "model/interface.h"
 
 namespace kiln {
@@ -20,6 +21,9 @@ struct FileNotes {
   Interface interface;
   bool reuse_memory = true;
 };
+
+/// How a compiled model describes `value`.
+PortInfo PortOf(const Value& value);
 
 /// Writes a core graph as an `.om`, and gives its size. Here the recipes of its constants are
 /// followed, one at a time; `progress` hears the share of their bytes that is done.

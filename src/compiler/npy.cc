@@ -1,4 +1,4 @@
-#include "cli/npy.h"
+#include "compiler/npy.h"
 
 #include <algorithm>
 #include <bit>
@@ -10,9 +10,9 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "cli/values.h"
+#include "compiler/values.h"
 
-namespace kiln::cli {
+namespace kiln {
 namespace {
 
 static_assert(std::endian::native == std::endian::little);
@@ -204,4 +204,4 @@ void WriteNpy(const std::string& path, const Tensor& tensor) {
   WriteNpyArray(path, known->code, tensor.shape(), {tensor.data<std::byte>(), tensor.bytes()});
 }
 
-}  // namespace kiln::cli
+}  // namespace kiln

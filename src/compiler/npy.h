@@ -5,7 +5,7 @@
 #include "base/files.h"
 #include "kiln/tensor.h"
 
-namespace kiln::cli {
+namespace kiln {
 
 bool IsNpy(Bytes file);
 
@@ -15,4 +15,4 @@ Tensor ReadNpy(Bytes file);
 /// Types that NumPy lacks are widened to float32, int8 or uint8. Strings are written as bytes.
 void WriteNpy(const std::string& path, const Tensor& tensor);
 
-}  // namespace kiln::cli
+}  // namespace kiln

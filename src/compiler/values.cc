@@ -1,4 +1,4 @@
-#include "cli/values.h"
+#include "compiler/values.h"
 
 #include <charconv>
 #include <cmath>
@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "ops/elements.h"
 
-namespace kiln::cli {
+namespace kiln {
 namespace {
 
 template <typename T>
@@ -53,4 +53,4 @@ Tensor RealView(const Tensor& tensor) {
                       std::make_shared<Tensor>(tensor));
 }
 
-}  // namespace kiln::cli
+}  // namespace kiln

@@ -5,7 +5,7 @@
 #include "kiln/tensor.h"
 
 // Numbers and shapes from the user's text, and tensors from one type to another.
-namespace kiln::cli {
+namespace kiln {
 
 /// These throw `Error` unless the whole text is a finite number, an integer from 0 up, and a list
 /// of such integers between commas.
@@ -18,4 +18,4 @@ Tensor Converted(const Tensor& tensor, DType dtype);
 /// A complex tensor as pairs of floats along one more axis. Any other as it is.
 Tensor RealView(const Tensor& tensor);
 
-}  // namespace kiln::cli
+}  // namespace kiln

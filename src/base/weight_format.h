@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+
+#include "base/arithmetic.h"
+#include "base/fields.h"
+#include "base/named_enum.h"
+
+namespace kiln {
+
+/// Levels are unsigned integers of 8 or 4 bits that stand for (level - zero point) * scale.
+KILN_ENUM(WeightType, kFloat32, kFloat16, kBFloat16, kLevels8, kLevels4)
+
+/// How the panels of a layer's weights are stored. docs/precision.md has the layouts.
+struct WeightFormat {
+  /// A block's rows are a multiple of this, so that it holds whole words of either width.
+  static constexpr int64_t kBlockUnit = 8;
+  /// A block starts with an f32 scale for each of a panel's 16 columns, and then a u8 zero point.
+  static constexpr int64_t kScaleBytes = 64;
+  static constexpr int64_t kHeaderBytes = kScaleBytes + 16;
+
+  WeightType type = WeightType::kFloat32;
+  /// For levels: the rows that share a scale and a zero point.
+  int64_t block = 0;
+  /// For levels: the rows of a panel, without those that fill up its last block.
+  int64_t depth = 0;
+  KILN_FIELDS(type, block, depth)
+
+  constexpr bool is_narrow() const { return type != WeightType::kFloat32; }
+  constexpr bool has_levels() const { return bits() <= 8; }
+  constexpr int bits() const {
+    constexpr int kBits[] = {32, 16, 16, 8, 4};
+    return kBits[static_cast<int>(type)];
+  }
+  /// Of a panel's row.
+  constexpr int64_t row_bytes() const { return int64_t{2} * bits(); }
+  constexpr int64_t block_bytes() const { return kHeaderBytes + block * row_bytes(); }
+  constexpr int64_t PanelBytes(int64_t rows) const {
+    return has_levels() ? CeilDiv(rows, block) * block_bytes() : rows * row_bytes();
+  }
+};
+
+}  // namespace kiln

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "base/files.h"
+#include "kiln/runtime.h"
+
+namespace kiln {
+
+/// Decodes a picture for an input. Unset if the bytes are no picture.
+using PictureReader = std::function<std::optional<Tensor>(Bytes file, const PortInfo& port)>;
+
+/// Reads a value for `port` from a NumPy array, a file named .pb, raw bytes named .bin, or, with a
+/// `read_picture`, a picture. Raw bytes need a `raw_shape` if `port` leaves several lengths open.
+Datum ReadInputFile(const std::string& path, const PortInfo& port,
+                    const PictureReader& read_picture, const std::optional<Shape>& raw_shape = {});
+
+}  // namespace kiln

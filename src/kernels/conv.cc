@@ -2,6 +2,7 @@
 
 #include "kernels/conv_depthwise.h"
 #include "kernels/conv_direct.h"
+#include "kernels/conv_lines.h"
 #include "kernels/conv_winograd.h"
 #include "kernels/panels.h"
 
@@ -39,6 +40,7 @@ std::unique_ptr<Convolution> PlanConvolution(const ConvShape& shape, int threads
                                              bool allow_winograd) {
   if (shape.filter.depthwise()) return PlanDepthwise(shape);
   if (allow_winograd && WinogradPays(shape)) return PlanWinograd(shape, threads);
+  if (allow_winograd && LineWinogradPays(shape)) return PlanLineWinograd(shape, threads);
   return PlanDirect(shape, threads);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/conv_lines.h"
 #include "kernels/conv_winograd.h"
 #include "kernels/dense_test_support.h"
 
@@ -21,8 +22,9 @@ class ConvTest : public KernelTest {
     const auto packed = PackedFilter(shape, weights);
     const TestEpilogue epilogue(variant_, shape.window.output_pixels(), filter.out_channels);
     const auto run = [&](ThreadPool& pool) {
-      const auto conv = algorithm == "winograd" ? PlanWinograd(shape, pool.size())
-                                                : PlanConvolution(shape, pool.size(), false);
+      const auto conv = algorithm == "winograd"     ? PlanWinograd(shape, pool.size())
+                        : algorithm == "winograd1d" ? PlanLineWinograd(shape, pool.size())
+                                                    : PlanConvolution(shape, pool.size(), false);
       EXPECT_EQ(conv->algorithm(), "conv." + std::string(algorithm));
       Guarded<float> y(shape.window.output_pixels() * filter.out_channels);
       conv->Run({x.data(), packed.data(), y.data(), epilogue.get()},
@@ -146,6 +148,28 @@ TEST_P(ConvTest, WinogradKeepsNanAndInfinityWhereTheyBelong) {
     const auto x = RandomFloats(shape.window.input_pixels() * 4, 1);
     x[pixel * 4 + 1] = pixel % 5 < 3 ? NAN : INFINITY;
     Check("winograd", shape, x);
+  }
+}
+
+TEST_P(ConvTest, WinogradAlongOneAxis) {
+  for (int64_t kernel : {3, 4, 5, 6, 7, 8, 11}) {
+    for (int64_t dilation : {1, 3}) {
+      const WindowAxis axis = Axis(12 + kernel, kernel, 1, kernel * dilation / 2, 9, dilation);
+      Check("winograd1d", {{2, Axis(3, 1), axis}, {19, 17}});
+      Check("winograd1d", {{2, axis, Axis(3, 1)}, {8, 35}});
+    }
+  }
+  Check("winograd1d", {{1, {}, Axis(1203, 7, 1, 40, 3)}, {16, 16}});
+  Check("winograd1d", {{1, {}, Axis(20, 3, 1, 0, 0, 9)}, {1100, 100}});
+}
+
+TEST_P(ConvTest, WinogradAlongOneAxisKeepsNanAndInfinityWhereTheyBelong) {
+  for (int64_t kernel : {3, 5, 7}) {
+    for (int64_t pixel = 0; pixel < 13; ++pixel) {
+      const auto x = RandomFloats(13 * 4, 1);
+      x[pixel * 4 + 1] = pixel % 2 == 0 ? NAN : INFINITY;
+      Check("winograd1d", {{1, {}, Axis(13, kernel, 1, 1, 1)}, {4, 4}}, x);
+    }
   }
 }
 

@@ -1,0 +1,128 @@
+#include "kernels/conv_lines.h"
+
+#include <algorithm>
+#include <atomic>
+
+#include "kernels/caches.h"
+#include "kernels/conv_direct.h"
+#include "kernels/gemm.h"
+#include "kernels/winograd_lines.h"
+
+namespace kiln::kernels {
+namespace {
+
+constexpr int kPoints = WinogradLines::kPoints;
+
+/// Of one point. The extra line keeps the points out of one cache set.
+int64_t PointFloats(int64_t rows, int64_t columns) {
+  return RoundUp(rows * columns, kLineFloats) + kLineFloats;
+}
+
+/// Enough to hide the fetching of weights, and more while inputs and products fit in L2.
+int64_t BandTiles(const FilterShape& filter) {
+  const int64_t floats = kPoints * (filter.in_channels + filter.out_channels);
+  return std::clamp<int64_t>(FloatsInL2() / 2 / floats, 48, 96);
+}
+
+class LineConv final : public Convolution {
+ public:
+  LineConv(const ConvShape& shape, int threads)
+      : lines_(shape.window),
+        filter_(shape.filter),
+        threads_(threads),
+        depth_(lines_.groups() * filter_.in_channels),
+        parts_(lines_.size(), filter_.out_channels,
+               std::min<int64_t>(TasksFor(shape.multiplies(), threads), threads), threads,
+               BandTiles(filter_)),
+        weight_floats_(PackedFloats(depth_, filter_.out_channels) + kLineFloats),
+        input_floats_(PointFloats(parts_.most_rows() + lines_.groups() - 1, filter_.in_channels)),
+        product_floats_(
+            PointFloats(parts_.most_rows(), RoundUp(parts_.most_columns(), kPanelWidth))),
+        direct_(PlanDirect(shape, threads)) {}
+
+  std::string_view algorithm() const override { return "conv.winograd1d"; }
+  size_t scratch_bytes() const override {
+    const int64_t floats = weight_floats_ + threads_ * (input_floats_ + product_floats_);
+    return std::max(kPoints * floats * sizeof(float), direct_->scratch_bytes());
+  }
+
+  void Run(const ConvOperands& operands, void* scratch, ThreadPool& pool) const override {
+    auto* weights = static_cast<float*>(scratch);
+    pool.ParallelFor(CeilDiv(filter_.out_channels, kPanelWidth), [&](int64_t panel, int) {
+      const int64_t stored = lines_.kernel() * filter_.in_channels * kPanelWidth;
+      TransformLineWeights(lines_, operands.weights + panel * stored, filter_.in_channels,
+                           {weights + panel * depth_ * kPanelWidth, kPanelWidth, weight_floats_});
+    });
+    std::atomic<bool> finite = true;
+    pool.ParallelFor(parts_.size(), [&](int64_t task, int thread) {
+      float* own =
+          weights + kPoints * (weight_floats_ + thread * (input_floats_ + product_floats_));
+      if (!RunPart(operands, parts_[task], weights, own)) finite = false;
+    });
+    if (!finite) direct_->Run(operands, scratch, pool);
+  }
+
+ private:
+  bool RunPart(const ConvOperands& operands, const Partition::Part& part, const float* weights,
+               float* own) const {
+    const PointMatrices inputs{own, filter_.in_channels, input_floats_};
+    const PointMatrices products{own + kPoints * input_floats_, RoundUp(part.columns, kPanelWidth),
+                                 product_floats_};
+    TransformLineInputs(lines_, operands.x, filter_.in_channels, part.row,
+                        part.rows + lines_.groups() - 1, inputs);
+    for (int point = 0; point < kPoints; ++point) {
+      // Whole panels, so that the outputs are made from whole vectors.
+      Multiply({.rows = part.rows,
+                .columns = products.row_stride,
+                .depth = depth_,
+                .a = inputs.data + point * input_floats_,
+                .a_stride = inputs.row_stride,
+                .b = Panels::Packed(weights + point * weight_floats_, depth_).From(0, part.column),
+                .c = products.data + point * product_floats_,
+                .c_stride = products.row_stride});
+    }
+    return WriteLineOutputs(lines_, products, {part.row, part.rows, part.column, part.columns},
+                            filter_.out_channels, operands);
+  }
+
+  WinogradLines lines_;
+  FilterShape filter_;
+  int threads_;
+  int64_t depth_;
+  Partition parts_;
+  // Each of one point.
+  int64_t weight_floats_;
+  int64_t input_floats_;
+  int64_t product_floats_;
+  std::unique_ptr<Convolution> direct_;
+};
+
+}  // namespace
+
+bool LineWinogradApplies(const ConvShape& shape) {
+  return shape.filter.groups == 1 && !shape.filter.transposed && !shape.planar &&
+         WinogradLines::Suits(shape.window);
+}
+
+bool LineWinogradPays(const ConvShape& shape) {
+  if (!LineWinogradApplies(shape)) return false;
+  // Costs count multiply-adds, and a transform as many as would take the same time.
+  constexpr double kInputCost = 60;
+  constexpr double kWeightCost = 150;
+  constexpr double kOutputCost = 60;
+  constexpr double kMostWeights = 4e6;  // Transformed, they take working memory.
+  const WinogradLines lines(shape.window);
+  const auto inputs = static_cast<double>(shape.filter.in_channels);
+  const auto outputs = static_cast<double>(RoundUp(shape.filter.out_channels, kPanelWidth));
+  const double weights = static_cast<double>(lines.groups()) * inputs * outputs;
+  const double winograd = static_cast<double>(lines.size()) *
+                              (kPoints * weights + kInputCost * inputs + kOutputCost * outputs) +
+                          kWeightCost * weights;
+  return kPoints * weights <= kMostWeights && winograd < static_cast<double>(shape.multiplies());
+}
+
+std::unique_ptr<Convolution> PlanLineWinograd(const ConvShape& shape, int threads) {
+  return std::make_unique<LineConv>(shape, threads);
+}
+
+}  // namespace kiln::kernels

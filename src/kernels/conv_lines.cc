@@ -1,6 +1,7 @@
 #include "kernels/conv_lines.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 
 #include "kernels/caches.h"
@@ -12,6 +13,8 @@ namespace kiln::kernels {
 namespace {
 
 constexpr int kPoints = WinogradLines::kPoints;
+constexpr int64_t kMostBandTiles = 96;
+constexpr int64_t kMostGroups = 32;
 
 /// Of one point. The extra line keeps the points out of one cache set.
 int64_t PointFloats(int64_t rows, int64_t columns) {
@@ -21,7 +24,7 @@ int64_t PointFloats(int64_t rows, int64_t columns) {
 /// Enough to hide the fetching of weights, and more while inputs and products fit in L2.
 int64_t BandTiles(const FilterShape& filter) {
   const int64_t floats = kPoints * (filter.in_channels + filter.out_channels);
-  return std::clamp<int64_t>(FloatsInL2() / 2 / floats, 48, 96);
+  return std::clamp<int64_t>(FloatsInL2() / 2 / floats, 48, kMostBandTiles);
 }
 
 class LineConv final : public Convolution {
@@ -68,8 +71,10 @@ class LineConv final : public Convolution {
     const PointMatrices inputs{own, filter_.in_channels, input_floats_};
     const PointMatrices products{own + kPoints * input_floats_, RoundUp(part.columns, kPanelWidth),
                                  product_floats_};
-    TransformLineInputs(lines_, operands.x, filter_.in_channels, part.row,
-                        part.rows + lines_.groups() - 1, inputs);
+    std::array<WinogradLines::Place, kMostBandTiles + kMostGroups> all_places;
+    const auto places = std::span(all_places).first(part.rows + lines_.groups() - 1);
+    lines_.Locate(part.row, places);
+    TransformLineInputs(lines_, places, operands.x, filter_.in_channels, inputs);
     for (int point = 0; point < kPoints; ++point) {
       // Whole panels, so that the outputs are made from whole vectors.
       Multiply({.rows = part.rows,
@@ -81,8 +86,8 @@ class LineConv final : public Convolution {
                 .c = products.data + point * product_floats_,
                 .c_stride = products.row_stride});
     }
-    return WriteLineOutputs(lines_, products, {part.row, part.rows, part.column, part.columns},
-                            filter_.out_channels, operands);
+    return WriteLineOutputs(lines_, places.first(part.rows), products,
+                            {part.column, part.columns, filter_.out_channels}, operands);
   }
 
   WinogradLines lines_;
@@ -101,7 +106,7 @@ class LineConv final : public Convolution {
 
 bool LineWinogradApplies(const ConvShape& shape) {
   return shape.filter.groups == 1 && !shape.filter.transposed && !shape.planar &&
-         WinogradLines::Suits(shape.window);
+         WinogradLines::Suits(shape.window) && WinogradLines(shape.window).groups() <= kMostGroups;
 }
 
 bool LineWinogradPays(const ConvShape& shape) {
@@ -110,6 +115,7 @@ bool LineWinogradPays(const ConvShape& shape) {
   constexpr double kInputCost = 60;
   constexpr double kWeightCost = 150;
   constexpr double kOutputCost = 60;
+  constexpr double kMargin = 0.85;      // The direct algorithm skips some of the padding.
   constexpr double kMostWeights = 4e6;  // Transformed, they take working memory.
   const WinogradLines lines(shape.window);
   const auto inputs = static_cast<double>(shape.filter.in_channels);
@@ -118,7 +124,8 @@ bool LineWinogradPays(const ConvShape& shape) {
   const double winograd = static_cast<double>(lines.size()) *
                               (kPoints * weights + kInputCost * inputs + kOutputCost * outputs) +
                           kWeightCost * weights;
-  return kPoints * weights <= kMostWeights && winograd < static_cast<double>(shape.multiplies());
+  return kPoints * weights <= kMostWeights &&
+         winograd < kMargin * static_cast<double>(shape.multiplies());
 }
 
 std::unique_ptr<Convolution> PlanLineWinograd(const ConvShape& shape, int threads) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "kernels/caches.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/winograd_lines.cc"
 #include <hwy/foreach_target.h>
@@ -82,6 +84,13 @@ HWY_INLINE void TransformProducts(const float* from, int64_t stride, int64_t out
   }
 }
 
+/// The pixels of a dilated line lie too far apart for the hardware's prefetcher.
+HWY_INLINE void PrefetchLaterTile(const float* tile, int64_t step) {
+  KILN_UNROLL for (int j = 0; j < kMostOutputs; ++j) {
+    __builtin_prefetch(tile + (2 * kPoints + j) * step);
+  }
+}
+
 }  // namespace
 
 void LineWeights(const WinogradLines& lines, const float* panel, int64_t channels,
@@ -102,15 +111,15 @@ void LineWeights(const WinogradLines& lines, const float* panel, int64_t channel
   }
 }
 
-void LineInputs(const WinogradLines& lines, const float* x, int64_t channels, int64_t first,
-                int64_t count, const PointMatrices& to) {
+void LineInputs(const WinogradLines& lines, LinePlaces places, const float* x, int64_t channels,
+                const PointMatrices& to) {
   const int64_t step = lines.step() * channels;
   const int64_t point_stride = to.point_stride;
-  for (int64_t row = 0; row < count; ++row) {
-    const auto place = first + row < lines.size() ? lines[first + row] : WinogradLines::Place{};
+  float* out = to.data;
+  for (const WinogradLines::Place place : places) {
     const int64_t start = place.input * channels;
-    float* out = to.data + row * to.row_stride;
     ForEachVector(channels, [&](int64_t i, auto part) KILN_INLINE_LAMBDA {
+      if (i % kLineFloats == 0) PrefetchLaterTile(x + (start + i), step);
       Floats d[kPoints];
       KILN_UNROLL for (int j = 0; j < kPoints; ++j) {
         const bool is_inside = j >= place.inside.begin && j < place.inside.end;
@@ -118,24 +127,32 @@ void LineInputs(const WinogradLines& lines, const float* x, int64_t channels, in
       }
       TransformInputs(d, part, out + i, point_stride);
     });
+    out += to.row_stride;
   }
 }
 
-bool LineOutputs(const WinogradLines& lines, const PointMatrices& products, const LinePart& part,
-                 int64_t channels, const ConvOperands& operands) {
-  const TileWriter writer(operands.epilogue, operands.y, lines.step() * channels);
+bool LineOutputs(const WinogradLines& lines, LinePlaces places, const PointMatrices& products,
+                 const ChannelRange& channels, const ConvOperands& operands) {
+  const int64_t step = lines.step() * channels.all;
+  const TileWriter writer(operands.epilogue, operands.y, step);
+  const float* residual = operands.epilogue.residual;
+  const float* from = products.data;
   Floats check = Zeros();
-  for (int64_t row = 0; row < part.count; ++row) {
-    const WinogradLines::Place place = lines[part.first + row];
-    for (int64_t i = 0; i < part.columns && place.outputs > 0; i += kLanes) {
+  for (const WinogradLines::Place place : places) {
+    for (int64_t i = 0; i < channels.count && place.outputs > 0; i += kLanes) {
+      const int64_t at = place.output * channels.all + channels.first + i;
+      if (i % kLineFloats == 0) {
+        PrefetchLaterTile(operands.y + at, step);
+        if (residual != nullptr) PrefetchLaterTile(residual + at, step);
+      }
       Tile<kMostOutputs, 1> y;
-      TransformProducts(products.data + row * products.row_stride + i, products.point_stride,
-                        lines.outputs(), y);
-      KILN_UNROLL for (int r = 0; r < kMostOutputs; ++r) check =
-          hn::MulAdd(y[r][0], Zeros(), check);
-      writer.Write(y, place.output * channels + part.column + i, part.column + i, place.outputs,
-                   std::min(kLanes, part.columns - i));
+      TransformProducts(from + i, products.point_stride, lines.outputs(), y);
+      Floats total = y[0][0];
+      KILN_UNROLL for (int r = 1; r < kMostOutputs; ++r) total = hn::Add(total, y[r][0]);
+      check = hn::MulAdd(total, Zeros(), check);
+      writer.Write(y, at, channels.first + i, place.outputs, std::min(kLanes, channels.count - i));
     }
+    from += products.row_stride;
   }
   return hn::AllTrue(kFloats, hn::Eq(check, Zeros()));
 }
@@ -161,18 +178,25 @@ WinogradLines::WinogradLines(const Window& window)
       lines_(window.output_pixels() / axis_.output * std::min(axis_.dilation, axis_.output)),
       per_line_(CeilDiv(CeilDiv(axis_.output, axis_.dilation), outputs()) + groups() - 1) {}
 
-WinogradLines::Place WinogradLines::operator[](int64_t tile) const {
+void WinogradLines::Locate(int64_t first, std::span<Place> places) const {
   const int64_t phases = std::min(axis_.dilation, axis_.output);
-  const int64_t line = tile / per_line_ / phases;
-  const int64_t at = tile / per_line_ % phases + tile % per_line_ * outputs() * axis_.dilation;
-  const auto pixel = [&](int64_t length, int64_t position) {
-    return (line / inner_ * length + position) * inner_ + line % inner_;
-  };
+  const int64_t advance = outputs() * axis_.dilation;
   WindowAxis reach = axis_;
   reach.kernel = kPoints;
-  const int64_t left = CeilDiv(std::max<int64_t>(axis_.output - at, 0), axis_.dilation);
-  return {pixel(axis_.input, axis_.Start(at)), reach.TapsInside(at), pixel(axis_.output, at),
-          std::min(outputs(), left)};
+  auto place = places.begin();
+  for (int64_t line = first / per_line_, tile = first % per_line_;
+       line < lines_ && place != places.end(); ++line, tile = 0) {
+    const int64_t outer = line / phases / inner_;
+    const int64_t inner = line / phases % inner_;
+    for (int64_t at = line % phases + tile * advance; tile < per_line_ && place != places.end();
+         ++tile, at += advance) {
+      const int64_t left = std::max<int64_t>(axis_.output - at, 0);
+      *place++ = {(outer * axis_.input + axis_.Start(at)) * inner_ + inner, reach.TapsInside(at),
+                  (outer * axis_.output + at) * inner_ + inner,
+                  left >= advance ? outputs() : CeilDiv(left, axis_.dilation)};
+    }
+  }
+  std::fill(place, places.end(), Place{});
 }
 
 HWY_EXPORT(LineWeights);
@@ -184,14 +208,14 @@ void TransformLineWeights(const WinogradLines& lines, const float* panel, int64_
   HWY_DYNAMIC_DISPATCH(LineWeights)(lines, panel, channels, to);
 }
 
-void TransformLineInputs(const WinogradLines& lines, const float* x, int64_t channels,
-                         int64_t first, int64_t count, const PointMatrices& to) {
-  HWY_DYNAMIC_DISPATCH(LineInputs)(lines, x, channels, first, count, to);
+void TransformLineInputs(const WinogradLines& lines, LinePlaces places, const float* x,
+                         int64_t channels, const PointMatrices& to) {
+  HWY_DYNAMIC_DISPATCH(LineInputs)(lines, places, x, channels, to);
 }
 
-bool WriteLineOutputs(const WinogradLines& lines, const PointMatrices& products,
-                      const LinePart& part, int64_t channels, const ConvOperands& operands) {
-  return HWY_DYNAMIC_DISPATCH(LineOutputs)(lines, products, part, channels, operands);
+bool WriteLineOutputs(const WinogradLines& lines, LinePlaces places, const PointMatrices& products,
+                      const ChannelRange& channels, const ConvOperands& operands) {
+  return HWY_DYNAMIC_DISPATCH(LineOutputs)(lines, places, products, channels, operands);
 }
 
 }  // namespace kiln::kernels

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "kernels/conv.h"
 
@@ -31,7 +32,8 @@ class WinogradLines {
   explicit WinogradLines(const Window& window);
 
   int64_t size() const { return lines_ * per_line_; }
-  Place operator[](int64_t tile) const;
+  /// Finds the tiles [first, first + places.size()). Those past the last are empty.
+  void Locate(int64_t first, std::span<Place> places) const;
 
   int64_t kernel() const { return axis_.kernel; }
   int64_t taps() const { return taps_; }  ///< In a group.
@@ -58,17 +60,19 @@ struct PointMatrices {
 void TransformLineWeights(const WinogradLines& lines, const float* panel, int64_t channels,
                           const PointMatrices& to);
 
-/// Fills a row for each of the tiles [first, first + count), which may run past the last.
-void TransformLineInputs(const WinogradLines& lines, const float* x, int64_t channels,
-                         int64_t first, int64_t count, const PointMatrices& to);
+using LinePlaces = std::span<const WinogradLines::Place>;
 
-/// The tiles [first, first + count), and their output channels [column, column + columns).
-struct LinePart {
-  int64_t first, count, column, columns;
+/// Fills a row for each of the tiles.
+void TransformLineInputs(const WinogradLines& lines, LinePlaces places, const float* x,
+                         int64_t channels, const PointMatrices& to);
+
+/// The channels [first, first + count) of a result that has `all`.
+struct ChannelRange {
+  int64_t first, count, all;
 };
 
 /// Turns products into outputs. Returns false if any of them is not finite.
-bool WriteLineOutputs(const WinogradLines& lines, const PointMatrices& products,
-                      const LinePart& part, int64_t channels, const ConvOperands& operands);
+bool WriteLineOutputs(const WinogradLines& lines, LinePlaces places, const PointMatrices& products,
+                      const ChannelRange& channels, const ConvOperands& operands);
 
 }  // namespace kiln::kernels

@@ -19,6 +19,7 @@ _DEFAULT_MEGABYTES = 4096
 _OUR_FILES = re.compile(r"[0-9a-f]{32}\.(om|ref)")
 # The protobuf bytes with which an ONNX tensor names its external data, up to the name's length.
 _EXTERNAL_DATA = re.compile(rb"\n\x08location\x12([\x80-\xff]?[\x00-\x7f])")
+_FOLDER_OPTIONS = ("calibrate", "samples")
 # A file may change again within one tick of its clock, and then its times would not show it.
 _SETTLING_SECONDS = 2
 
@@ -59,9 +60,11 @@ def _external_data(model: Path) -> list[Path]:
 
 
 def _files_read(source: Path | bytes, options: dict[str, str]) -> list[Path]:
-    """The source, its external data, and the side files that options name."""
+    """The source, its external data, and the files and folders that options name."""
     files = [source, *_external_data(source)] if isinstance(source, Path) else []
-    files += [Path(value).absolute() for _, value in sorted(options.items())]
+    for name, value in sorted(options.items()):
+        path = Path(value).absolute()
+        files += [path, *sorted(path.rglob("*"))] if value and name in _FOLDER_OPTIONS else [path]
     return [path for path in files if os.path.isfile(path)]  # noqa: PTH113 (it never raises)
 
 
@@ -106,7 +109,9 @@ class ModelCache:
     def _key_of_file(self, source: Path, options: dict[str, str]) -> str:
         # Options may name files relative to the working folder.
         place = str(Path.cwd()) if options else ""
-        reference = self._folder / f"{_hash(str(source), place, options)}.ref"
+        # A file that is added to a folder changes none of the stamps.
+        listing = [str(path) for path in _files_read(b"", options)]
+        reference = self._folder / f"{_hash(str(source), place, options, listing)}.ref"
         with contextlib.suppress(OSError, ValueError, TypeError, LookupError):
             key, stamps, check = json.loads(reference.read_text())
             if check == _hash(key, stamps) and all(_stamp(Path(s[0])) == s for s in stamps):

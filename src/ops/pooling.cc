@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 
+#include "base/arithmetic.h"
 #include "ops/define.h"
 #include "ops/elements.h"
 #include "ops/strides.h"
@@ -50,14 +51,25 @@ std::vector<int64_t> FindMaxima(const Sliding& window, const Evaluation& e, bool
 }
 
 /// For each window, the number of its cells that a mean counts.
-std::vector<double> CountCells(const Pool& pool, Shape input, const Shape& output) {
-  Ints pads = PadsBegin(pool.window, input);
-  for (size_t axis = 0; axis < input.size() && pool.fn == PoolFn::kMeanWithPadding; ++axis) {
-    input[axis] += pads[axis] + pool.window.PaddingFor(axis, input[axis]).end;
-    pads[axis] = 0;
+std::vector<double> CountCells(const Pool& pool, const Shape& input, const Shape& output) {
+  const Sliding& window = pool.window;
+  std::vector<double> counts;
+  if (pool.fn != PoolFn::kMeanWithPadding) {
+    counts.resize(output.elements());
+    ForEachTap(window, output, input, PadsBegin(window, input),
+               [&](int64_t at, int64_t, int64_t) { ++counts[at]; });
+    return counts;
   }
-  std::vector<double> counts(output.elements());
-  ForEachTap(pool.window, output, input, pads, [&](int64_t at, int64_t, int64_t) { ++counts[at]; });
+  // The padding may be far too large to walk over.
+  ForEachIndex(output, [&](const Shape& at) {
+    double& count = counts.emplace_back(1);
+    for (size_t axis = 0; axis < at.size(); ++axis) {
+      const auto [begin, end] = window.PaddingFor(axis, input[axis]);
+      const int64_t left = begin + input[axis] + end - at[axis] * window.stride(axis);
+      count *=
+          static_cast<double>(std::min(window.kernel[axis], CeilDiv(left, window.dilation(axis))));
+    }
+  });
   return counts;
 }
 

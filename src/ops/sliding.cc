@@ -23,6 +23,20 @@ void CheckWindowList(std::string_view name, const Ints& values, size_t count, in
   }
 }
 
+struct TapRange {
+  int64_t first, count;
+};
+
+/// The taps of window number `at` that fall into `length` cells.
+TapRange TapsWithin(const Sliding& window, size_t axis, int64_t at, int64_t pad, int64_t length) {
+  const int64_t start = at * window.stride(axis) - pad;
+  const auto taps_before = [&](int64_t cell) {
+    const int64_t distance = std::max<int64_t>(cell - start, 0);
+    return std::min(CeilDiv(distance, window.dilation(axis)), window.kernel[axis]);
+  };
+  return {taps_before(0), taps_before(length) - taps_before(0)};
+}
+
 }  // namespace
 
 int64_t Sliding::taps() const {
@@ -88,21 +102,26 @@ Dims Sliding::OutputDims(std::span<const Dim> input) const {
 void ForEachTap(const Sliding& window, const Shape& outer, const Shape& inner,
                 const Ints& pads_begin,
                 const std::function<void(int64_t, int64_t, int64_t)>& body) {
-  const Shape kernel(window.kernel);
   int64_t position = 0;
   ForEachIndex(outer, [&](const Shape& at) {
-    int64_t tap = 0;
-    ForEachIndex(kernel, [&](const Shape& offset) {
+    // Only these taps are visited, since a window may be far larger than what it lies over.
+    Shape first;
+    Shape count;
+    for (size_t axis = 0; axis < at.size(); ++axis) {
+      const auto taps = TapsWithin(window, axis, at[axis], pads_begin[axis], inner[axis]);
+      first.push_back(taps.first);
+      count.push_back(taps.count);
+    }
+    ForEachIndex(count, [&](const Shape& index) {
+      int64_t tap = 0;
       int64_t target = 0;
-      bool inside = true;
-      for (size_t axis = 0; axis < kernel.size() && inside; ++axis) {
-        const int64_t i = at[axis] * window.stride(axis) - pads_begin[axis] +
-                          offset[axis] * window.dilation(axis);
-        inside = i >= 0 && i < inner[axis];
-        target = target * inner[axis] + i;
+      for (size_t axis = 0; axis < at.size(); ++axis) {
+        const int64_t offset = first[axis] + index[axis];
+        tap = tap * window.kernel[axis] + offset;
+        target = target * inner[axis] + at[axis] * window.stride(axis) - pads_begin[axis] +
+                 offset * window.dilation(axis);
       }
-      if (inside) body(position, tap, target);
-      ++tap;
+      body(position, tap, target);
     });
     ++position;
   });

@@ -9,6 +9,13 @@ from onnx import helper, numpy_helper, parser
 ROOT = Path(__file__).parents[2]
 DIGITS = ROOT / "examples/digits/digits.onnx"
 SEVEN = ROOT / "examples/digits/seven.png"
+# A loop that never ends. `format` gives the node that takes each value "a" to the next.
+ENDLESS = """(float[1] x) => (float[n] y) {{
+    yes = Constant<value = bool {{1}}>()
+    y = Loop(, yes, x) <body = step (int64 i, bool on, float[n] a) => (bool on, float[m] b) {{
+        b = {}
+    }}>
+}}"""
 
 
 def save_model(text, path="model.onnx", **weights):

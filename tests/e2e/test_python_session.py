@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 import pytest
 from graphkiln import InferenceSession, backend
-from models import DIGITS, floats, save_identity, save_model
+from models import DIGITS, ENDLESS, floats, save_identity, save_model
 from onnx.reference import ReferenceEvaluator
 
 pytestmark = pytest.mark.usefixtures("workplace")
@@ -227,3 +227,28 @@ def test_onnx_backend():
     assert (outputs["sum"], outputs[1]) == (6, 4)
     assert backend.run_node(onnx.helper.make_node("Neg", ["x"], ["y"]), [floats(2)])[0] == -2
     assert not backend.supports_device("CUDA")
+
+
+def test_a_run_can_be_stopped():
+    feed = {"x": floats(1)}
+    endless = InferenceSession(save_model(ENDLESS.format("Neg(a)")))
+    with pytest.raises(graphkiln.Stopped, match="deadline"):
+        endless.run(None, feed, timeout=0.01)
+
+    options = graphkiln.RunOptions()
+    threading.Timer(0.01, setattr, (options, "terminate", True)).start()
+    with pytest.raises(graphkiln.Stopped, match="cancelled"):
+        endless.run(None, feed, options)
+    options.terminate = False
+    InferenceSession(DIGITS).run(None, {"image": IMAGES}, options)
+
+    growing = InferenceSession(save_model(ENDLESS.format("Concat<axis = 0>(a, a)")))
+    with pytest.raises(graphkiln.Stopped, match="memory limit"):
+        growing.run(None, feed, memory_limit=10**6)
+
+
+def test_rebuilding_a_file_does_not_disturb_its_sessions(kiln):
+    kiln("build", DIGITS, "-o", "model.om")
+    session = InferenceSession("model.om")
+    kiln("build", save_model(SUM_AND_DIFFERENCE), "-o", "model.om")
+    assert_classifies(session)

@@ -3,5 +3,21 @@ if(NOT KILN_BUILD_FUZZERS)
   return()
 endif()
 
-# Watching each comparison in these loops would slow them tenfold, and no input is parsed there.
-target_compile_options(kiln_kernels PRIVATE -fno-sanitize-coverage=trace-cmp)
+add_library(fuzz_support STATIC harness.cc message_mutation.cc om_forgery.cc)
+target_link_libraries(fuzz_support PUBLIC kiln_compiler)
+target_include_directories(fuzz_support PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+target_compile_options(fuzz_support PRIVATE -fno-sanitize=fuzzer-no-link)
+
+add_executable(convert_seeds convert_seeds.cc)
+target_link_libraries(convert_seeds PRIVATE fuzz_support)
+
+add_custom_target(fuzzers DEPENDS convert_seeds)
+foreach(name onnx om air npy options)
+  add_executable(${name}_fuzzer ${name}_fuzzer.cc)
+  target_link_libraries(${name}_fuzzer PRIVATE fuzz_support)
+  target_compile_options(${name}_fuzzer PRIVATE -fno-sanitize=fuzzer-no-link)
+  target_link_options(${name}_fuzzer PRIVATE -fsanitize=fuzzer)
+  add_dependencies(fuzzers ${name}_fuzzer)
+endforeach()
+target_compile_definitions(options_fuzzer PRIVATE
+  KILN_OPTIONS_MODEL="${PROJECT_BINARY_DIR}/seeds/options.onnx")

@@ -1,5 +1,6 @@
 // Runs random graphs fully optimised against the reference engine, on every instruction set and on
 // several thread counts. KILN_RANDOM_GRAPHS=FIRST:COUNT chooses other seeds than the default ones.
+// KILN_RANDOM_GRAPHS_FOLDER names a folder to keep the compiled models in, as seeds for fuzzing.
 
 #include <gmock/gmock.h>
 
@@ -16,6 +17,7 @@
 #include "ops/elements.h"
 #include "random_graphs/draft.h"
 #include "runtime/inspection.h"
+#include "runtime/model_impl.h"
 
 namespace kiln::random_graphs {
 namespace {
@@ -131,7 +133,11 @@ Trial Try(const Steps& steps) {
   PassContext context;
   try {
     for (const auto& pass : Pipeline({})) RunPass(*pass, draft.graph, context);
-    CompareEngines(ModelOfGraph(draft.graph), reference, inputs, expected);
+    const Model model = ModelOfGraph(draft.graph);
+    if (const char* folder = std::getenv("KILN_RANDOM_GRAPHS_FOLDER")) {
+      WriteFile(fmt::format("{}/random_{}.om", folder, steps.at(0)), model.impl().file);
+    }
+    CompareEngines(model, reference, inputs, expected);
   } catch (const std::exception& error) {
     trial.fault = error.what();
     trial.graphs += "became\n" + ToText(draft.graph) + "on";
@@ -155,7 +161,8 @@ Trial Shrink(Steps steps) {
 
 TEST(RandomGraphs, OptimisedGraphsComputeWhatTheReferenceDoes) {
   long first = 0;
-  long count = 1500;
+  constexpr long kDefaultCount = 1500;
+  long count = kDefaultCount;
   if (const char* range = std::getenv("KILN_RANDOM_GRAPHS")) {
     ASSERT_EQ(std::sscanf(range, "%ld:%ld", &first, &count), 2);
   }
@@ -176,7 +183,9 @@ TEST(RandomGraphs, OptimisedGraphsComputeWhatTheReferenceDoes) {
     ADD_FAILURE() << "seed " << seed << ": " << small.fault << "\n" << small.graphs;
   }
   EXPECT_GT(valid, count * 4 / 5);
-  EXPECT_THAT(silent_rules, testing::IsEmpty()) << "no recipe reaches these rules";
+  if (count >= kDefaultCount) {
+    EXPECT_THAT(silent_rules, testing::IsEmpty()) << "no recipe reaches these rules";
+  }
 }
 
 }  // namespace

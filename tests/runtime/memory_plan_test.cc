@@ -10,23 +10,36 @@ namespace {
 
 using MemoryPlanTest = RuntimeTest;
 
-TEST(ArenaLayout, BlocksThatMeetInTimeNeverMeetInSpace) {
+/// Lays out random blocks, and checks that those that meet in time never meet in space.
+ArenaLayout CheckedLayout(int count, int longest_life) {
   std::mt19937 random(1);
   std::vector<Lifetime> blocks;
-  for (int i = 0; i < 300; ++i) {
+  for (int i = 0; i < count; ++i) {
     const size_t first = random() % 100;
-    blocks.push_back({1 + random() % 5000, first, first + random() % 12});
+    blocks.push_back({1 + random() % 5000, first, first + random() % longest_life});
   }
-  const ArenaLayout layout = LayOutArena(blocks);
+  ArenaLayout layout = LayOutArena(blocks);
   for (size_t i = 0; i < blocks.size(); ++i) {
-    ASSERT_LE(layout.offsets[i] + blocks[i].bytes, layout.bytes);
-    for (size_t j = 0; j < i; ++j) {
-      ASSERT_TRUE(blocks[i].last < blocks[j].first || blocks[j].last < blocks[i].first ||
-                  layout.offsets[i] + blocks[i].bytes <= layout.offsets[j] ||
-                  layout.offsets[j] + blocks[j].bytes <= layout.offsets[i]);
+    EXPECT_LE(layout.offsets[i] + blocks[i].bytes, layout.bytes);
+    bool is_apart = true;
+    for (size_t j = 0; j < i && is_apart; ++j) {
+      is_apart = blocks[i].last < blocks[j].first || blocks[j].last < blocks[i].first ||
+                 layout.offsets[i] + blocks[i].bytes <= layout.offsets[j] ||
+                 layout.offsets[j] + blocks[j].bytes <= layout.offsets[i];
     }
+    EXPECT_TRUE(is_apart) << i;
   }
+  return layout;
+}
+
+TEST(ArenaLayout, WastesLittle) {
+  const ArenaLayout layout = CheckedLayout(300, 12);
   EXPECT_LE(layout.bytes, layout.peak_live_bytes * 5 / 4);
+}
+
+TEST(ArenaLayout, AVeryWideGraphStillReusesMemory) {
+  const ArenaLayout layout = CheckedLayout(4500, 70);
+  EXPECT_LE(layout.bytes, layout.peak_live_bytes * 3 / 2);
 }
 
 TEST_F(MemoryPlanTest, ChainsAndConcatenationsAreMadeInTheCallersBuffer) {

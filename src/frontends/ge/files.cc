@@ -9,7 +9,6 @@
 #include <algorithm>
 #include <climits>
 #include <cstring>
-#include <filesystem>
 
 #include "frontends/ge/graph_form.h"
 #include "frontends/ge/model_def.h"
@@ -185,10 +184,7 @@ std::string_view DescribeKind(FileKind kind) {
 std::shared_ptr<Graph> LoadGraph(const std::string& path) {
   const auto file = MappedFile::Open(path);
   return WithContext([&] { return path; },
-                     [&] {
-                       return FromModelDef(ReadModelDef(file->bytes()),
-                                           std::filesystem::path(path).parent_path());
-                     });
+                     [&] { return FromModelDef(ReadModelDef(file->bytes()), path); });
 }
 
 bool WasCompiledForAscend(const Graph& graph) {

@@ -40,8 +40,8 @@ SourceAttributes Decode(AttrMap& message);
 
 /// `graph` must be in GraphEngine's form.
 pb::ModelDef ToModelDef(const Graph& graph, Weights weights);
-/// Weights that lie in files of their own are looked for from `folder`.
-std::shared_ptr<Graph> FromModelDef(pb::ModelDef model, const std::string& folder);
+/// Weights that lie in files of their own are looked for beside `path`, the model's file.
+std::shared_ptr<Graph> FromModelDef(pb::ModelDef model, const std::string& path);
 
 /// Maps are written in the order of their keys, so equal messages give equal bytes. Throws `Error`
 /// above protobuf's limit of 2 GiB.

@@ -5,6 +5,7 @@
 
 #include "base/files.h"
 #include "base/limits.h"
+#include "base/model_folder.h"
 #include "frontends/ge/descriptors.h"
 #include "frontends/ge/graph_form.h"
 #include "frontends/ge/model_def.h"
@@ -106,7 +107,7 @@ void OrderResults(const pb::OpDef& collector, pb::GraphDef& graph) {
 
 class ModelDefReader {
  public:
-  ModelDefReader(pb::ModelDef& model, const std::string& folder) : folder_(folder) {
+  ModelDefReader(pb::ModelDef& model, std::string path) : path_(std::move(path)) {
     for (int i = 1; i < model.graph_size(); ++i)
       unowned_[model.graph(i).name()] = model.mutable_graph(i);
   }
@@ -185,14 +186,9 @@ class ModelDefReader {
     auto* tensor =
         value == op.attributes.end() ? nullptr : std::get_if<DescribedTensor>(&value->second);
     if (!tensor || tensor->bytes.bytes() > 0 || !op.Find<std::string>("location")) return;
-    const auto location =
-        std::filesystem::path(TakeNote<std::string>(op.attributes, "location")).lexically_normal();
-    if (location.empty() || location.is_absolute() || *location.begin() == "..") {
-      Fail("the weight file {} lies outside the model's folder", Quoted(location.string()));
-    }
-    const bool names_folder = *location.begin() == "air_weight";
-    const auto file =
-        MappedFile::Open(folder_ / (names_folder ? location : "air_weight" / location));
+    const std::filesystem::path location = TakeNote<std::string>(op.attributes, "location");
+    const bool names_folder = location.lexically_normal().string().starts_with("air_weight/");
+    const auto file = OpenExternalData(path_, names_folder ? location : "air_weight" / location);
     const auto length = TakeNote<int64_t>(op.attributes, "length");
     if (length < 0 || length > std::ssize(file->bytes())) {
       Fail("expected {} bytes in {}, found {}", length, location.string(), file->bytes().size());
@@ -252,16 +248,16 @@ class ModelDefReader {
       graph.metadata[metadata[i]] = metadata[i + 1];
   }
 
-  std::filesystem::path folder_;
+  std::string path_;
   std::map<std::string, pb::GraphDef*> unowned_;
 };
 
 }  // namespace
 
-std::shared_ptr<Graph> FromModelDef(pb::ModelDef model, const std::string& folder) {
+std::shared_ptr<Graph> FromModelDef(pb::ModelDef model, const std::string& path) {
   if (model.graph_size() == 0)
     Fail("expected a GraphEngine model, found a file that holds no graph");
-  return ModelDefReader(model, folder).ReadGraph(*model.mutable_graph(0), 0);
+  return ModelDefReader(model, path).ReadGraph(*model.mutable_graph(0), 0);
 }
 
 }  // namespace kiln::ascend

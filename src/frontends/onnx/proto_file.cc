@@ -14,13 +14,13 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/memory.h"
+#include "base/model_folder.h"
 #include "base/text.h"
 #include "ops/elements.h"
 
 namespace kiln::onnx {
 namespace {
 
-namespace fs = std::filesystem;
 using google::protobuf::Message;
 using google::protobuf::internal::WireFormatLite;
 using google::protobuf::io::CodedInputStream;
@@ -148,11 +148,6 @@ uint64_t ParseByteCount(const proto::StringStringEntryProto& entry) {
     Fail("expected a number as the {} of its external data, found {}", entry.key(), Quoted(text));
   }
   return count;
-}
-
-bool LiesIn(const fs::path& file, const fs::path& folder) {
-  return std::mismatch(folder.begin(), folder.end(), file.begin(), file.end()).first ==
-         folder.end();
 }
 
 /// Positions in the dense tensor, from a list of those or from a matrix of coordinates.
@@ -305,26 +300,7 @@ std::shared_ptr<const MappedFile> ProtoFile::OpenExternal(const std::string& loc
     Fail("its data lies in the file {}, so the model must be read from a file, not from memory",
          Quoted(location));
   }
-  const fs::path relative(location);
-  if (location.empty() || location.find('\0') != std::string::npos || relative.is_absolute() ||
-      std::find(relative.begin(), relative.end(), "..") != relative.end()) {
-    Fail("expected external data inside the model's folder, found the path {}", Quoted(location));
-  }
-  const auto resolve = [](const fs::path& path) {
-    std::error_code error;
-    fs::path resolved = fs::canonical(path, error);
-    if (error) Fail("cannot read the external data {}: {}", Quoted(path.string()), error.message());
-    return resolved;
-  };
-  const fs::path folder = resolve(path_.has_parent_path() ? path_.parent_path() : ".");
-  const fs::path target = resolve(folder / relative);
-  // A download cache keeps a model and its data as links to files that lie side by side elsewhere.
-  const bool lies_beside_model = target.parent_path() == resolve(path_).parent_path();
-  if (!LiesIn(target, folder) && !lies_beside_model) {
-    Fail("expected external data inside the model's folder, but {} is a link to {}",
-         Quoted(location), Quoted(target.string()));
-  }
-  return MappedFile::Open(target);
+  return OpenExternalData(path_, location);
 }
 
 }  // namespace kiln::onnx

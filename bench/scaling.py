@@ -1,0 +1,153 @@
+"""The section on how a build's time and memory grow with the model."""
+
+import subprocess
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import NodeProto, TensorProto, helper, numpy_helper
+
+from bench import kiln, report
+from bench.plan import Plan
+
+_SMALL, _LARGE = 10_000, 100_000
+_BUILDS = 3
+_WIDTH = 8
+_LAYER_WIDTH = 4096
+_LAYER_BYTES = 4 * _LAYER_WIDTH**2
+
+Parts = Iterator[NodeProto | TensorProto]
+_node = helper.make_node
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float  # Of CPU time.
+    peak_bytes: int
+
+
+def _constant(name: str, value: int, *shape: int) -> TensorProto:
+    return numpy_helper.from_array(np.full(shape, 1 + value / _LARGE, np.float32), name)
+
+
+def _chain(count: int) -> Parts:
+    """Element-wise nodes in a row, which fuse."""
+    for i in range(count):
+        kind = ("Sin", "Abs", "Tanh", "Neg")[i % 4]
+        yield _node(kind, [f"v{i - 1}" if i else "x"], [f"v{i}"])
+
+
+def _layers(count: int) -> Parts:
+    """Residual layers, each with weights of its own."""
+    last = "x"
+    for i in range(count // 4):
+        yield _constant(f"w{i}", i, _WIDTH, _WIDTH)
+        yield _constant(f"b{i}", i, _WIDTH)
+        yield _node("MatMul", [last, f"w{i}"], [f"p{i}"])
+        yield _node("Add", [f"p{i}", f"b{i}"], [f"s{i}"])
+        yield _node("Relu", [f"s{i}"], [f"r{i}"])
+        yield _node("Add", [f"r{i}", last], [last := f"v{i}"])
+
+
+def _wide(count: int) -> Parts:
+    """Branches from one input that all meet in one node."""
+    for i in range(count):
+        yield _node("LeakyRelu", ["x"], [f"v{i}"], alpha=i / count)
+    yield _node("Concat", [f"v{i}" for i in range(count)], ["y"], axis=0)
+
+
+def _constants(count: int) -> Parts:
+    """Constants that fold, and then each meet the input."""
+    last = "x"
+    for i in range(count // 2):
+        yield _constant(f"c{i}", i, _WIDTH)
+        yield _node("Sqrt", [f"c{i}"], [f"k{i}"])
+        yield _node("Mul" if i % 2 else "Add", [last, f"k{i}"], [last := f"v{i}"])
+
+
+def _views(count: int) -> Parts:
+    """Nodes that all simplify away."""
+    for i in range(count):
+        yield _node("Identity" if i % 3 else "Transpose", [f"v{i - 1}" if i else "x"], [f"v{i}"])
+
+
+GRAPHS: dict[str, Callable[[int], Parts]] = {
+    "Chain": _chain,
+    "Layers": _layers,
+    "Wide": _wide,
+    "Constants": _constants,
+    "Views": _views,
+}
+
+
+def _large_layers(count: int, data: Path) -> Parts:
+    """Products whose weights, all different, are written to `data`."""
+    weights = np.random.default_rng(0).random((_LAYER_WIDTH, _LAYER_WIDTH), np.float32)
+    with data.open("wb") as file:
+        for i in range(count):
+            tensor = TensorProto(name=f"w{i}", data_type=TensorProto.FLOAT, dims=weights.shape)
+            tensor.data_location = TensorProto.EXTERNAL
+            tensor.external_data.add(key="location", value=data.name)
+            tensor.external_data.add(key="offset", value=str(file.tell()))
+            weights[0, 0] = i
+            weights.tofile(file)
+            yield tensor
+            yield _node("MatMul", [f"v{i - 1}" if i else "x", f"w{i}"], [f"v{i}"])
+
+
+def save(parts: Parts, path: Path, width: int = _WIDTH) -> Path:
+    graph = helper.make_graph([], "scaling", [], [])
+    graph.input.append(helper.make_tensor_value_info("x", TensorProto.FLOAT, ["n", width]))
+    for part in parts:
+        (graph.node if isinstance(part, NodeProto) else graph.initializer).append(part)
+    graph.output.add(name=graph.node[-1].output[0])
+    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21)]), path)
+    return path
+
+
+def _build(source: Path) -> Cost:
+    """A child starts with its parent's peak of memory, so the small program `time` stands between."""
+    output = source.with_suffix(".om")
+    command = ["time", "-f", "%U %S %M", kiln.PROGRAM, "build", source, "-o", output]
+    result = subprocess.run(command, capture_output=True, text=True)
+    output.unlink(missing_ok=True)
+    if result.returncode != 0:
+        raise kiln.EngineError(result.stderr.strip())
+    user, system, kibibytes = result.stderr.split()[-3:]
+    return Cost(float(user) + float(system), int(kibibytes) * 1024)
+
+
+def _memory_cells(model_bytes: int, cost: Cost) -> list[str]:
+    allowed = 1.5 * model_bytes + 100e6
+    return [report.megabytes(count) for count in (model_bytes, cost.peak_bytes, allowed)]
+
+
+def _node_rows(plan: Plan) -> Iterator[list[str]]:
+    for title, make in GRAPHS.items():
+        paths = [save(make(count), plan.scratch / f"{count}.onnx") for count in (_SMALL, _LARGE)]
+        rounds = [[_build(path) for path in paths] for _ in range(_BUILDS)]
+        small, large = (min(costs, key=lambda c: c.seconds) for costs in zip(*rounds, strict=True))
+        growth = large.seconds / small.seconds
+        times = [f"{small.seconds:.2f}", f"{large.seconds:.2f}", f"{growth:.1f}"]
+        yield [title, *times, *_memory_cells(paths[1].stat().st_size, large)]
+
+
+def _size_rows(plan: Plan) -> Iterator[list[str]]:
+    data = plan.scratch / "weights.bin"
+    for layers in (1, 8, 66):
+        source = save(_large_layers(layers, data), plan.scratch / "large.onnx", _LAYER_WIDTH)
+        cost = _build(source)
+        data.unlink()
+        title = f"{layers} x {_LAYER_WIDTH} x {_LAYER_WIDTH}"
+        yield [title, f"{cost.seconds:.2f}", *_memory_cells(layers * _LAYER_BYTES, cost)]
+
+
+def scaling(plan: Plan) -> str:
+    if plan.models:
+        return ""
+    memory = ("Model, MB", "Peak, MB", "1.5 x model + 100 MB")
+    nodes = ("Graph", f"{_SMALL:,} nodes, s", f"{_LARGE:,} nodes, s", "Growth", *memory)
+    sizes = ("Weights", "Build, s", *memory)
+    return f"{report.table(nodes, _node_rows(plan))}\n\n{report.table(sizes, _size_rows(plan))}"

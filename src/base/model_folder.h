@@ -1,0 +1,15 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "base/files.h"
+
+namespace kiln {
+
+/// Maps a file that the model at `model_path` names. Throws `Error` if `location` leaves the
+/// model's folder: by "..", as an absolute path or through a link.
+std::shared_ptr<const MappedFile> OpenExternalData(const std::string& model_path,
+                                                   const std::string& location);
+
+}  // namespace kiln

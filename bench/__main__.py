@@ -1,4 +1,4 @@
-"""Times GraphKiln beside other engines, and prints the tables of docs/performance.md.
+"""Times GraphKiln beside other engines, and prints the tables of docs/performance.md and precision.md.
 
 The first run fetches the models and converts them for each peer, which takes a while.
 """
@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import ascend, report, shapes, speed, startup, workloads
+from bench import ascend, precision, report, shapes, speed, startup, workloads
 from bench.peers import PEERS
 from bench.plan import Plan
 from bench.race import Pace
@@ -21,6 +21,7 @@ SECTIONS = {
     "startup": startup.startup,
     "shapes": shapes.shapes,
     "gears": ascend.gears_and_aipp,
+    "precision": precision.precision,
 }
 
 

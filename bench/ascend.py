@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from bench import kiln, report
-from bench.contestants import Setting
+from bench.contestants import Setting, TimedModel
 from bench.plan import Plan
 from bench.race import interleave
 from bench.workloads import RESNET50, Workload
@@ -22,17 +22,10 @@ _NV12 = """aipp_op {
 Rows = list[tuple[str, ...]]
 
 
-class _OneInput:
-    """A model of one input, timed as `contestants.Kiln` is."""
-
-    def __init__(self, compiled: Path, array: Array, setting: Setting) -> None:
-        file = compiled.with_suffix(f".{len(array)}.npy")
-        np.save(file, array)
-        self._compiled = compiled
-        self._flags = ("-i", file, *setting.kiln_flags())
-
-    def take_turn(self, seconds: float) -> float:
-        return kiln.bench(self._compiled, *self._flags, "--seconds", seconds)["median_ms"]
+def _on_one_input(compiled: Path, array: Array, setting: Setting) -> TimedModel:
+    file = compiled.with_suffix(f".{len(array)}.npy")
+    np.save(file, array)
+    return TimedModel(compiled, "-i", file, *setting.kiln_flags())
 
 
 def _time_over(plan: Plan, top: tuple[Path, Array], bottom: tuple[Path, Array]) -> list[str]:
@@ -40,7 +33,7 @@ def _time_over(plan: Plan, top: tuple[Path, Array], bottom: tuple[Path, Array]) 
     ratios = []
     for threads in plan.threads:
         setting = Setting(threads, plan.avx2)
-        runners = {"top": _OneInput(*top, setting), "bottom": _OneInput(*bottom, setting)}
+        runners = {"top": _on_one_input(*top, setting), "bottom": _on_one_input(*bottom, setting)}
         ratios.append(str(interleave(runners, plan.pace).ratio("top", "bottom")))
     return ratios
 

@@ -49,18 +49,25 @@ def check_outputs(outputs: list[Array], workload: Workload, tolerance: float) ->
             raise EngineError(f"{name} is off by {error:.1e} of its largest value")
 
 
-class Kiln:
+class TimedModel:
     """Each turn is one `kiln bench`, which loads the file anew and leaves out its first run."""
 
-    def __init__(self, compiled: Path, workload: Workload, setting: Setting) -> None:
+    def __init__(self, compiled: Path, *flags: object) -> None:
         self._compiled = compiled
-        self._flags = ("--inputs", workload.data_set, *setting.kiln_flags())
-        inputs = store.read_tensors(workload.data_set, "input")
-        outputs = kiln.run(compiled, inputs, *setting.kiln_flags())
-        check_outputs(outputs, workload, store.facts(workload.model)["of_largest"])
+        self._flags = flags
 
     def take_turn(self, seconds: float) -> float:
         return kiln.bench(self._compiled, *self._flags, "--seconds", seconds)["median_ms"]
+
+
+class Kiln(TimedModel):
+    """On a workload, whose outputs it checks first."""
+
+    def __init__(self, compiled: Path, workload: Workload, setting: Setting) -> None:
+        super().__init__(compiled, "--inputs", workload.data_set, *setting.kiln_flags())
+        inputs = store.read_tensors(workload.data_set, "input")
+        outputs = kiln.run(compiled, inputs, *setting.kiln_flags())
+        check_outputs(outputs, workload, store.facts(workload.model)["of_largest"])
 
 
 class Peer:

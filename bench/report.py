@@ -46,10 +46,11 @@ def summary(results: Iterable[Result]) -> str:
 def write_section(name: str, text: str) -> None:
     """Replaces what stands between the page's two markers for that section."""
     block = re.compile(rf"(<!-- bench {name} -->\n).*?(<!-- end -->)", re.DOTALL)
-    page, count = block.subn(lambda match: f"{match[1]}{text}\n{match[2]}", PAGE.read_text())
+    path = PAGE.with_stem(name) if name == "precision" else PAGE
+    page, count = block.subn(lambda match: f"{match[1]}{text}\n{match[2]}", path.read_text())
     if count != 1:
-        raise SystemExit(f"error: {PAGE} has no place marked for the section {name}")
-    PAGE.write_text(page)
+        raise SystemExit(f"error: {path} has no place marked for the section {name}")
+    path.write_text(page)
 
 
 def write_chart(by_threads: Mapping[int, Sequence[Result]]) -> None:

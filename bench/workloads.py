@@ -25,6 +25,7 @@ RESNET50 = Workload("ResNet-50", "resnet50")
 MOBILENET = Workload("MobileNetV2", "mobilenetv2")
 MINILM = Workload("MiniLM-L6, 128 tokens", "minilm")
 BERT = Workload("BERT-base, 128 tokens", "bert-base")
+DISTILGPT2 = Workload("DistilGPT-2, one step after 128", "distilgpt2-eager")
 
 HEADLINE = (
     Workload("ResNet-18", "resnet18"),
@@ -37,7 +38,7 @@ HEADLINE = (
     MINILM,
     BERT,
     Workload("Whisper-tiny encoder", "whisper-encoder"),
-    Workload("DistilGPT-2, one step after 128", "distilgpt2-eager"),
+    DISTILGPT2,
 )
 
 GENERAL = (

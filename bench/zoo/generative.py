@@ -41,6 +41,12 @@ def step_inputs(tokens: Array, cache: Tensors) -> Tensors:
     }
 
 
+def prompt(text: str, most_tokens: int) -> Tensors:
+    """The inputs that feed DistilGPT-2 the start of `text`."""
+    tokens = transformers.AutoTokenizer.from_pretrained(GPT2)(text).input_ids[:most_tokens]
+    return step_inputs(np.array([tokens]), empty_cache(GPT2))
+
+
 def grown_cache(outputs: Tensors) -> Tensors:
     return {name.replace("present", "past"): outputs[name] for name in list(outputs)[1:]}
 

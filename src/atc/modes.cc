@@ -108,6 +108,9 @@ void CompileModel(const Request& request, const Source& source) {
   const auto write = [&](const std::string& path, const BuildOptions& options) {
     const BuildReport report =
         CompileToFile(WithFolders(path), source, BuiltInOperators(), options);
+    for (const std::string& line : {report.losses, report.search}) {
+      if (!line.empty()) fmt::print("{}\n", line);
+    }
     fmt::print("wrote {}, {}\n", path, FormatBytes(report.file_bytes));
   };
   const std::string stem = request.Value("output");

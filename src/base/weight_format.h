@@ -35,6 +35,14 @@ struct WeightFormat {
   /// Of a panel's row.
   constexpr int64_t row_bytes() const { return int64_t{2} * bits(); }
   constexpr int64_t block_bytes() const { return kHeaderBytes + block * row_bytes(); }
+  /// A row's share of a panel, rounded up.
+  constexpr int64_t MeanRowBytes() const {
+    return has_levels() ? CeilDiv(block_bytes(), block) : row_bytes();
+  }
+  /// About where a row starts in its panel.
+  constexpr int64_t RowOffset(int64_t row) const {
+    return row * row_bytes() + (has_levels() ? row / block * kHeaderBytes : 0);
+  }
   constexpr int64_t PanelBytes(int64_t rows) const {
     return has_levels() ? CeilDiv(rows, block) * block_bytes() : rows * row_bytes();
   }

@@ -82,6 +82,8 @@ class BuildCommand final : public Command {
     PrintPorts(model);
     PrintField("graph", fmt::format("{} -> {}", Counted(report.nodes_before, "node"),
                                     Counted(report.nodes_after, "step")));
+    if (!report.losses.empty()) PrintField("precision", report.losses);
+    if (!report.search.empty()) PrintField("max_error", report.search);
     PrintField("memory", memory ? FormatBytes(memory->arena_bytes) + " while running"
                                 : "depends on the shapes of each run");
     PrintField("wrote", fmt::format("{}, {}, in {:.2f} s", output_, FormatBytes(report.file_bytes),

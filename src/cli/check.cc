@@ -5,7 +5,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/comparison.h"
+#include "compiler/comparison.h"
 #include "cli/inputs.h"
 #include "cli/json.h"
 #include "cli/model_flags.h"

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/comparison.h"
+#include "compiler/comparison.h"
 #include "cli/inputs.h"
 #include "cli/model_flags.h"
 #include "cli/printing.h"
@@ -13,7 +13,6 @@
 #include "compiler/pipeline.h"
 #include "model/om_file.h"
 #include "ops/movement.h"
-#include "ops/shape.h"
 
 namespace kiln::cli {
 namespace {
@@ -43,18 +42,31 @@ SlotValues RunKeepingAll(const Model& model, const std::vector<Datum>& inputs, E
   return values;
 }
 
-/// Over the largest expected magnitude. Infinite if they differ in a way that has no such measure.
-double RelativeError(const Datum& actual, const Datum& expected) {
-  const Comparison result = Compare(actual, expected, {.of_largest = 1e30});
-  return result.fault.empty() ? result.error_of_largest : std::numeric_limits<double>::infinity();
-}
-
 Tensor ChannelsLast(const Tensor& tensor) {
   Ints order(tensor.shape().size());
   std::iota(order.begin(), order.end(), 0);
   std::rotate(order.begin() + 1, order.begin() + 2, order.end());
   return Operation(Transpose{order}).Compute(std::vector{tensor})[0].tensor();
 }
+
+/// Unset unless `result` is an image or a signal like `source`, with its channels first or last.
+std::optional<double> ErrorInEitherLayout(const Datum& result, const Datum& source) {
+  if (!result.is_tensor() || !source.is_tensor() || source.tensor().shape().size() < 3) return {};
+  std::optional<double> error;
+  for (const Tensor& form : {source.tensor(), ChannelsLast(source.tensor())}) {
+    if (form.dtype() != result.tensor().dtype() || form.shape() != result.tensor().shape()) continue;
+    error = std::min(RelativeError(result, form), error.value_or(HUGE_VAL));
+  }
+  return error;
+}
+
+struct TensorError {
+  const Step* step;
+  std::string tensor;
+  double error;
+  /// Those that made the step.
+  std::set<std::string_view> rules;
+};
 
 /// What the source model computes on the reference engine, with no rule applied.
 class SourceValues {
@@ -71,28 +83,23 @@ class SourceValues {
 
   const Datum& output(size_t index) const { return values_.at(main_.outputs[index]); }
 
-  /// The error in a step's first result. Unset if the source has no such value.
-  std::optional<double> ErrorOf(const Step& step, const std::string& name,
-                                const Datum& result) const {
-    if (by_name_.contains(name)) return RelativeError(result, values_.at(by_name_.at(name)));
-
+  /// The source's name for a result of `step`, and the error in it. Unset if it has no such value.
+  std::optional<TensorError> ErrorOf(const Step& step, const std::string& name,
+                                     const Datum& result) const {
+    if (by_name_.contains(name)) {
+      return TensorError{&step, name, RelativeError(result, values_.at(by_name_.at(name)))};
+    }
     // A value loses its name when its channels move last. It is then the result of the latest
     // source node that the step computes.
     const Step* latest = nullptr;
     for (const std::string& origin : step.origins) {
       if (last_step_of_.contains(origin)) latest = std::max(latest, last_step_of_.at(origin));
     }
-    const bool only_moves = step.operation.As<Transpose>() || step.operation.As<Reshape>();
-    if (latest == nullptr || only_moves || !result.is_tensor()) return std::nullopt;
-    const Datum& source = values_.at(latest->outputs[0]);
-    if (!source.is_tensor() || source.tensor().shape().size() < 4) return std::nullopt;
-    std::optional<double> error;
-    for (const Tensor& form : {source.tensor(), ChannelsLast(source.tensor())}) {
-      if (form.dtype() != result.tensor().dtype() || form.shape() != result.tensor().shape())
-        continue;
-      error = std::min(RelativeError(result, form), error.value_or(HUGE_VAL));
-    }
-    return error;
+    if (latest == nullptr || OnlyMoves(step) || step.outputs.size() > 1) return std::nullopt;
+    const SlotId slot = latest->outputs[0];
+    const std::optional<double> error = ErrorInEitherLayout(result, values_.at(slot));
+    if (!error) return std::nullopt;
+    return TensorError{&step, main_.slots[slot].info.name, *error};
   }
 
  private:
@@ -110,7 +117,7 @@ class CompareCommand final : public Command {
   void Declare(Flags& flags) override {
     flags.Positional("MODEL", path_, "The source model. Any options of `kiln build` apply");
     flags.Number("--of-largest", "X", tolerance_,
-                 "Error allowed, relative to a result's largest element (default: 1e-3)");
+                 "Error allowed, relative to a result's largest element (default: max_error, or 1e-3)");
     flags.Switch("--json", json_, "Print the errors as JSON");
     flags.Text("--html", "FILE", html_path_, "Also write a page with the graph, errors and times");
     input_flags_.Declare(flags);
@@ -123,7 +130,7 @@ class CompareCommand final : public Command {
     BuildOptions options = ParseOptions(model_flags_.options());
     options.read_picture = input_flags_.picture.Reader();
     Report report = CompileForReport(source, options);
-    report.tolerance = tolerance_.value_or(kDefaultOfLargest);
+    report.tolerance = tolerance_.value_or(options.max_error.value_or(kDefaultOfLargest));
     const std::vector<Datum> inputs = GatherInputs(report.model, input_flags_, true).values;
 
     options.optimize = false;
@@ -157,36 +164,62 @@ class CompareCommand final : public Command {
   }
 
   void FindStepErrors(const std::vector<Datum>& inputs, const SourceValues& expected,
-                      Report& report) const {
+                      Report& report) {
     const SlotValues values =
         RunKeepingAll(report.model, inputs, Engine::kCpu, model_flags_.threads());
+    auto remarks = report.RemarksByStep();
     const Program& main = PlanOf(report.model).programs[0];
     for (const Step& step : main.steps) {
-      const SlotId result = step.outputs[0];
-      const auto error = expected.ErrorOf(step, main.slots[result].info.name, values.at(result));
-      if (error) report.errors[&step] = *error;
+      for (const SlotId slot : step.outputs) {
+        auto found = expected.ErrorOf(step, main.slots[slot].info.name, values.at(slot));
+        if (!found) continue;
+        for (const Remark& remark : remarks[&step]) {
+          if (remark.reason.empty()) found->rules.insert(remark.rule);
+        }
+        report.errors[&step] = std::max(report.errors[&step], found->error);
+        tensors_.push_back(std::move(*found));
+      }
     }
   }
 
+  /// Null if there is none.
+  const TensorError* FirstOver(double tolerance) const {
+    const auto first = std::ranges::find_if(
+        tensors_, [&](const TensorError& tensor) { return tensor.error > tolerance; });
+    return first != tensors_.end() ? &*first : nullptr;
+  }
+
+  static Json ToJson(const TensorError& tensor) {
+    return {{"name", tensor.step->name},       {"type", tensor.step->operation.type()},
+            {"origins", tensor.step->origins}, {"tensor", tensor.tensor},
+            {"error", Finite(tensor.error)},   {"rules", tensor.rules}};
+  }
+
   Json ToJson(const Report& report, bool agrees) const {
-    Json json = {{"agrees", agrees}, {"outputs", Json::object()}, {"steps", Json::array()}};
+    const TensorError* first = FirstOver(report.tolerance);
+    Json json = {{"agrees", agrees},
+                 {"tolerance", report.tolerance},
+                 {"first_over_tolerance", first != nullptr ? ToJson(*first) : Json()},
+                 {"outputs", Json::object()},
+                 {"steps", Json::array()}};
     for (const auto& [name, error] : outputs_) json["outputs"][name] = Finite(error);
-    for (const auto& [step, error] : report.errors) {
-      json["steps"].push_back({{"name", step->name},
-                               {"type", step->operation.type()},
-                               {"origins", step->origins},
-                               {"error", Finite(error)}});
-    }
+    for (const TensorError& tensor : tensors_) json["steps"].push_back(ToJson(tensor));
     return json;
   }
 
   void Print(const Report& report, bool agrees) const {
-    fmt::print("    error  {:16} nodes\n", "operator");
-    for (const auto& [step, error] : report.errors) {
-      fmt::print("{} {:7.1e}  {:16} {}\n", error > report.tolerance ? '!' : ' ', error,
-                 step->operation.type(), Title(*step));
+    const TensorError* first = FirstOver(report.tolerance);
+    fmt::print("    error  {:16} nodes -> tensor\n", "operator");
+    for (const TensorError& row : tensors_) {
+      const char mark = &row == first ? '>' : (row.error > report.tolerance ? '!' : ' ');
+      fmt::print("{} {:7.1e}  {:16} {}{}{}\n", mark, row.error, row.step->operation.type(),
+                 Title(*row.step), row.tensor.empty() ? "" : " -> ", row.tensor);
     }
     fmt::print("\n");
+    if (first != nullptr) {
+      PrintField("first over", fmt::format("{}  differs by {:.1e}", Title(*first->step), first->error));
+      PrintField("made by", first->rules.empty() ? "no rule" : Join(first->rules));
+    }
     for (const auto& [name, error] : outputs_) {
       PrintField("output",
                  fmt::format("{}  differs by {:.1e} of its largest element", name, error));
@@ -202,6 +235,7 @@ class CompareCommand final : public Command {
   InputFlags input_flags_;
   ModelFlags model_flags_;
   std::vector<std::pair<std::string, double>> outputs_;
+  std::vector<TensorError> tensors_;
 };
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "cli/drawing.h"
 #include "cli/printing.h"
+#include "ops/movement.h"
 
 namespace kiln::cli {
 namespace {
@@ -36,20 +37,10 @@ constexpr std::string_view kPageHead = R"(<!doctype html>
 
 class PageWriter {
  public:
-  explicit PageWriter(const Report& report) : report_(report), plan_(PlanOf(report.model)) {
-    // A source node may end up in several steps. Its remarks go with the one that fuses most.
-    std::map<std::string, const Step*> step_of;
+  explicit PageWriter(const Report& report)
+      : report_(report), plan_(PlanOf(report.model)), remarks_of_(report.RemarksByStep()) {
     for (const Program& program : plan_.programs) {
-      for (const Step& step : program.steps) {
-        longest_ms_ = std::max(longest_ms_, MsOf(step));
-        for (const std::string& origin : step.origins) {
-          const Step*& best = step_of[origin];
-          if (best == nullptr || step.origins.size() > best->origins.size()) best = &step;
-        }
-      }
-    }
-    for (const Remark& remark : report.remarks.value_or(std::set<Remark>())) {
-      remarks_of_[step_of[remark.node]].push_back(remark);
+      for (const Step& step : program.steps) longest_ms_ = std::max(longest_ms_, MsOf(step));
     }
   }
 
@@ -169,6 +160,32 @@ class PageWriter {
 };
 
 }  // namespace
+
+std::map<const Step*, std::vector<Remark>> Report::RemarksByStep() const {
+  // A source node may end up in several steps. Its remarks go with one that bears its name and does
+  // more than move elements, or else with the one that fuses most.
+  const auto claim = [](const Step& step, const std::string& node) {
+    return std::pair(step.name == node && !OnlyMoves(step), step.origins.size());
+  };
+  std::map<std::string, const Step*> step_of;
+  for (const Program& program : PlanOf(model).programs) {
+    for (const Step& step : program.steps) {
+      for (const std::string& origin : step.origins) {
+        const Step*& best = step_of[origin];
+        if (best == nullptr || claim(step, origin) > claim(*best, origin)) best = &step;
+      }
+    }
+  }
+  std::map<const Step*, std::vector<Remark>> by_step;
+  for (const Remark& remark : remarks.value_or(std::set<Remark>())) {
+    by_step[step_of[remark.node]].push_back(remark);
+  }
+  return by_step;
+}
+
+bool OnlyMoves(const Step& step) {
+  return step.operation.traits().is_view || step.operation.As<Transpose>() != nullptr;
+}
 
 void Report::Measure(const Session& session, std::span<const Datum> inputs) {
   constexpr int kRuns = 5;

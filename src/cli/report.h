@@ -21,9 +21,13 @@ struct Report {
   std::map<const Step*, double> errors;
   double tolerance = 0;
 
+  std::map<const Step*, std::vector<Remark>> RemarksByStep() const;
   /// Fills in `times` and `memory` from a few runs.
   void Measure(const Session& session, std::span<const Datum> inputs);
 };
+
+/// Whether it is a view or a transposition, which may serve its neighbours rather than its origins.
+bool OnlyMoves(const Step& step);
 
 Report CompileForReport(const Source& source, const BuildOptions& options);
 

@@ -1,5 +1,6 @@
 #include "compiler/option_values.h"
 #include "compiler/options.h"
+#include "compiler/values.h"
 
 namespace kiln {
 namespace {
@@ -47,24 +48,20 @@ void NoteTarget(std::string_view value, BuildOptions& options) {
       fmt::format("soc_version={}: the model is built for the CPU, not for that chip", value));
 }
 
-void NoteFullPrecision(std::string_view option, std::string_view value, BuildOptions& options) {
-  options.notices.push_back(
-      fmt::format("{}={} is not implemented: weights and arithmetic keep the model's own precision",
-                  option, value));
+void StorePrecisionMode(std::string_view value, BuildOptions& options) {
+  WeightChoice& weights = options.lowering.weights;
+  if (value.ends_with("fp16")) weights.type = WeightType::kFloat16;
+  if (value == "allow_mix_precision") weights.type = WeightType::kBFloat16;
+  weights.spares_overflows = value != "force_fp16";
 }
 
-void NotePrecisionMode(std::string_view value, BuildOptions& options) {
-  if (value == "must_keep_origin_dtype" || value == "force_fp32") return;
-  NoteFullPrecision("precision_mode", value, options);
+void StoreCompression(std::string_view value, BuildOptions& options) {
+  options.lowering.weights.compresses_all = value == "true";
 }
 
-void NoteCompression(std::string_view value, BuildOptions& options) {
-  if (value == "true") NoteFullPrecision("enable_compress_weight", value, options);
-}
-
-void StoreCompressionFile(std::string_view value, BuildOptions& options) {
-  options.compress_weight_file = value;
-  NoteFullPrecision("compress_weight_conf", value, options);
+void StoreMaxError(std::string_view value, BuildOptions& options) {
+  options.max_error = ParseNumber(value);
+  if (*options.max_error <= 0) Fail("expected a number above 0");
 }
 
 void NoteNoTuning(std::string_view option, std::string_view value, BuildOptions& options) {
@@ -146,24 +143,32 @@ constexpr OptionSpec kOptions[] = {
      "1 gives every tensor its own memory.", StoreMemoryReuse},
     {"op_select_implmode", "ge.opSelectImplmode", kG,
      "high_performance|high_precision|high_performance_for_all|high_precision_for_all",
-     "high_precision turns off Winograd's convolution, whose rounding errors are larger."},
+     "high_precision turns off Winograd's convolution, and the rounding of inputs that a MatMulNBits allows."},
     {"optypelist_for_implmode", "ge.optypelistForImplmode", kG, "TYPE,...",
      "Limits op_select_implmode to these operator types.", CheckNameList},
     {"precision_mode", "ge.exec.precision_mode", kG | kB,
      "must_keep_origin_dtype|force_fp32|force_fp16|allow_fp32_to_fp16|allow_mix_precision",
-     "The lossy modes are not implemented: the model keeps its precision, and a line says so.",
-     NotePrecisionMode},
+     "The last three are lossy: weights are stored as fp16, or for allow_mix_precision as bf16, and multiplied in fp32. force_fp16 clamps what would overflow; the others leave that layer alone.",
+     StorePrecisionMode},
     {"keep_dtype", "", 0, "FILE",
-     "Nodes that must keep their precision, one a line. Each must be in the model.",
+     "Nodes that no lossy mode may touch, one a line. Each must be in the model.",
      StoreText<&BuildOptions::keep_dtype_file>},
     {"enable_compress_weight", "ge.enableCompressWeight", kG, "false|true",
-     "Not implemented: the weights keep their precision, and a line says so.", NoteCompression},
+     "Stores the weights of products, convolutions and large tables as int8 with scales. It is lossy.", StoreCompression},
     {"compress_weight_conf", "compress_weight_conf", kG, "FILE",
-     "Not implemented, as enable_compress_weight.", StoreCompressionFile},
+     "The same for just the nodes that the file lists, split by ; or by lines.", StoreText<&BuildOptions::compress_weight_file>},
     {"calibrate", "", 0, "DIR",
      "Makes an int8 model, with the ranges that the sample inputs in this folder give. It is "
      "lossy.",
      StoreText<&BuildOptions::calibration_folder>},
+    {"max_error", "", 0, "E",
+     "With a lossy mode: finds a small set of nodes to keep in fp32, so that on the samples no output is off by more than E times its largest element.",
+     StoreMaxError},
+    {"samples", "", 0, "DIR", "The inputs for max_error, if they are not those of calibrate.",
+     StoreText<&BuildOptions::samples_folder>},
+    {"keep_dtype_output", "", 0, "FILE",
+     "Where max_error writes its keep_dtype file (default: the output's name, with .keep_dtype).",
+     StoreText<&BuildOptions::keep_dtype_output>},
     {"auto_tune_mode", "ge.autoTuneMode", kG | kB, "GA,RL",
      "Not implemented: kernels are chosen by rule, and a line says so.", NoteAutoTune},
     {"build_mode", "ge.buildMode", kB, "normal|baseline|tuning",

@@ -96,6 +96,20 @@ void CheckCompression(const BuildOptions& options) {
   }
 }
 
+void CheckMaxError(const BuildOptions& options) {
+  if (!options.max_error) {
+    for (const char* option : {"samples", "keep_dtype_output"}) {
+      if (options.given.contains(option)) Fail("{} has no use without max_error", option);
+    }
+  } else if (!options.is_lossy()) {
+    Fail(
+        "max_error needs a lossy mode: precision_mode, enable_compress_weight, "
+        "compress_weight_conf or calibrate");
+  } else if (options.samples_folder.empty() && !options.calibrates()) {
+    Fail("max_error needs samples or calibrate: a folder of inputs to measure the error on");
+  }
+}
+
 void CheckImplMode(const BuildOptions& options) {
   if (options.given.contains("optypelist_for_implmode") &&
       !options.given.contains("op_select_implmode")) {
@@ -127,15 +141,14 @@ void CheckBlockedInputs(const BuildOptions& options) {
 
 constexpr void (*kCombinationChecks[])(const BuildOptions&) = {
     CheckGears,  CheckAippWithDims, CheckCompression,   CheckImplMode,
-    CheckTuning, CheckOutputTypes,  CheckBlockedInputs,
+    CheckTuning, CheckOutputTypes,  CheckBlockedInputs, CheckMaxError,
 };
 
-/// Of all kernels, only the convolution has a faster and less precise form.
-bool AllowsWinograd(const BuildOptions& options) {
-  if (!GivenValue(options, "op_select_implmode").starts_with("high_precision")) return true;
+/// Whether `op_select_implmode` asks for high precision for an operator of one of these names.
+bool WantsHighPrecision(const BuildOptions& options, std::initializer_list<std::string_view> names) {
+  if (!GivenValue(options, "op_select_implmode").starts_with("high_precision")) return false;
   const auto types = SplitList(GivenValue(options, "optypelist_for_implmode"), ',');
-  const auto is_conv = [](std::string_view type) { return type == "Conv" || type == "Conv2D"; };
-  return !types.empty() && std::ranges::none_of(types, is_conv);
+  return types.empty() || std::ranges::find_first_of(types, names) != types.end();
 }
 
 void ParseOption(const std::string& name, std::string_view value, BuildOptions& options) {
@@ -175,7 +188,10 @@ BuildOptions ParseOptions(const BuildOptionMap& given, std::vector<std::string>&
   // Values that are half read would only draw misleading complaints about their combination.
   if (problems.size() > earlier_problems) return options;
   for (const auto check : kCombinationChecks) attempt([&] { check(options); });
-  options.lowering.allow_winograd = AllowsWinograd(options);
+  // No other kernel has a faster and less precise form.
+  options.lowering.allow_winograd =
+      !WantsHighPrecision(options, {"Conv", "Conv2D", "Conv3D", "FusedConv"});
+  options.lowering.weights.may_round_inputs = !WantsHighPrecision(options, {"MatMul", "MatMulNBits"});
   return options;
 }
 

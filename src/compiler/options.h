@@ -86,6 +86,10 @@ struct BuildOptions {
   BuildOptionMap given;
 
   bool calibrates() const { return !calibration_folder.empty(); }
+  bool is_lossy() const {
+    return calibrates() || lowering.weights.type != WeightType::kFloat32 ||
+           lowering.weights.compresses_all || !compress_weight_file.empty();
+  }
 };
 
 /// The calls of the GraphEngine API that take options, as bits.

@@ -3,10 +3,14 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "base/text.h"
 #include "compiler/boundary.h"
+#include "compiler/precision.h"
 #include "compiler/side_files.h"
+#include "compiler/values.h"
 #include "frontends/ge/dump.h"
 #include "frontends/ge/viewer_graph.h"
+#include "lower/levels.h"
 #include "lower/plan_writer.h"
 #include "passes/patterns.h"
 #include "passes/simplify.h"
@@ -53,70 +57,131 @@ class Narrator {
   LogLevel level_;
 };
 
-std::set<Remark> RunPasses(Graph& graph, const BuildOptions& options, const SideFiles& files,
-                           const Narrator& narrator) {
-  PassContext context{.disabled = options.disabled_rules};
-  const Passes passes = Pipeline(options);
-  for (const std::string& name :
-       ApplyFusionSwitches(files.fusion_switches, passes, context.disabled)) {
-    narrator.Note(fmt::format("fusion_switch_file: there is no pass or rule {}", Quoted(name)));
+Model ModelInMemory(const std::function<void(ByteSink&)>& write) {
+  const auto memory = std::make_shared<MemorySink>();
+  write(*memory);
+  return Model::FromMemory(memory->bytes(), memory, {.verify_weights = false});
+}
+
+class Compilation {
+ public:
+  Compilation(const Source& source, const Registry& registry, const BuildOptions& options,
+              const BuildObserver& observer)
+      : source_(source),
+        options_(options),
+        narrator_(observer, options.log),
+        files_(ReadSideFiles(options)),
+        registry_(WithMappedTypes(registry, files_, *source.graph)) {}
+
+  BuildReport Run(ByteSink& sink) {
+    for (const std::string& notice : options_.notices) narrator_.Note(notice);
+    RequireListedNodes(files_, *source_.graph);
+    narrator_.Progress("resolve", 0);
+    const auto [graph, interface] = Resolved();
+    narrator_.StageDone("resolve", *graph);
+
+    BuildReport report{.nodes_before = CountOperators(*source_.graph)};
+    const bool searches = options_.optimize && options_.max_error;
+    if (options_.optimize) Settle(*graph);
+    if (searches) report.search = KeepWhatBreaks(*graph);
+    report.remarks = RunPasses(*graph);
+    report.nodes_after = CountOperators(*graph);
+    if (options_.optimize) report.losses = DescribeLosses(options_, report.remarks);
+    for (const std::string& notice : PrecisionNotices(report.remarks)) narrator_.Note(notice);
+
+    ascend::DumpStageIfAsked(*graph, ascend::kLastStage);
+    const FileNotes notes{source_.hash, options_.given, SerializeForViewers(*graph), interface,
+                          options_.reuse_memory};
+    report.file_bytes = WriteModel(*graph, notes, sink, [&](double done) {
+      narrator_.Progress("write weights", kShareOfPasses + (1 - kShareOfPasses) * done);
+    });
+    if (searches && !options_.keep_dtype_output.empty()) {
+      WriteKeptNodes(options_.keep_dtype_output, options_.lowering.weights.kept);
+      report.search += ", listed in " + options_.keep_dtype_output;
+    }
+    return report;
   }
-  for (size_t i = 0; i < passes.size(); ++i) {
-    narrator.Progress(passes[i]->name(),
-                      kShareOfPasses * static_cast<double>(i) / static_cast<double>(passes.size()));
-    RunPass(*passes[i], graph, context);
-    narrator.StageDone(passes[i]->name(), graph);
+
+ private:
+  ResolvedModel Resolved() const {
+    return ResolveModel(registry_, *source_.graph, options_, files_.aipp);
   }
-  narrator.Remarks(context.remarks);
-  return std::move(context.remarks);
-}
 
-std::vector<Sample> ReadSamplesFor(const Graph& graph, const BuildOptions& options,
-                                   std::string_view option, const std::string& folder) {
-  std::vector<PortInfo> ports;
-  for (const Value* input : graph.inputs()) ports.push_back(PortOf(*input));
-  return WithContext([&] { return fmt::format("option {}", option); },
-                     [&] { return ReadSamples(folder, ports, options.read_picture); });
-}
-
-/// `options`, with what the passes need of the files that they name.
-BuildOptions Settle(BuildOptions options, const SideFiles& files, const Graph& resolved) {
-  options.lowering.weights.kept = {files.kept_nodes.begin(), files.kept_nodes.end()};
-  if (options.calibrates() && options.optimize) {
-    options.samples = ReadSamplesFor(resolved, options, "calibrate", options.calibration_folder);
+  std::vector<Sample> SamplesFor(const Graph& graph, std::string_view option,
+                                 const std::string& folder) const {
+    std::vector<PortInfo> ports;
+    for (const Value* input : graph.inputs()) ports.push_back(PortOf(*input));
+    return WithContext([&] { return fmt::format("option {}", option); },
+                       [&] { return ReadSamples(folder, ports, options_.read_picture); });
   }
-  return options;
-}
 
-BuildReport RunPipeline(ByteSink& sink, const Source& source, const Registry& registry,
-                        const BuildOptions& options, const BuildObserver& observer) {
-  const Narrator narrator(observer, options.log);
-  for (const std::string& notice : options.notices) narrator.Note(notice);
-  const SideFiles files = ReadSideFiles(options);
-  RequireKeptNodes(files, *source.graph);
+  /// Completes the options with what the passes need of the model and of the files they name.
+  void Settle(const Graph& resolved) {
+    WeightChoice& weights = options_.lowering.weights;
+    weights.kept = {files_.kept_nodes.begin(), files_.kept_nodes.end()};
+    FindOwnHalves(*source_.graph, resolved, weights);
+    if (const auto idle = FindCompressedLayers(resolved, files_.compressed_nodes, weights);
+        !idle.empty()) {
+      narrator_.Note("compress_weight_conf: there are no weights to compress in " + ListNodes(idle));
+    }
+    if (options_.calibrates()) {
+      options_.samples = SamplesFor(resolved, "calibrate", options_.calibration_folder);
+    }
+    for (const std::string& name :
+         ApplyFusionSwitches(files_.fusion_switches, Pipeline(options_), options_.disabled_rules)) {
+      narrator_.Note(fmt::format("fusion_switch_file: there is no pass or rule {}", Quoted(name)));
+    }
+  }
 
-  narrator.Progress("resolve", 0);
-  const auto [graph, interface] = ResolveModel(WithMappedTypes(registry, files, *source.graph),
-                                               *source.graph, options, files.aipp);
-  narrator.StageDone("resolve", *graph);
+  /// Meets `max_error`, and says how.
+  std::string KeepWhatBreaks(const Graph& resolved) {
+    const std::string& folder = options_.samples_folder;
+    const std::vector<Sample> samples =
+        folder.empty() ? options_.samples : SamplesFor(resolved, "samples", folder);
+    int trials = 0;
+    const auto compile = [&](const BuildOptions& options) {
+      narrator_.Progress(fmt::format("max_error: trial {}", ++trials), 0);
+      const ResolvedModel trial = Resolved();
+      PassContext context{.disabled = options.disabled_rules};
+      for (const auto& pass : Pipeline(options)) RunPass(*pass, *trial.graph, context);
+      return ModelInMemory(
+          [&](ByteSink& sink) { WriteModel(*trial.graph, {.interface = trial.interface}, sink); });
+    };
+    const KeptLayers found = WithContext([] { return "option max_error"; }, [&] {
+      return MeetMaxError(resolved, options_, samples, compile);
+    });
+    options_.lowering.weights.kept.insert(found.names.begin(), found.names.end());
+    return fmt::format("off by {:.2g} on {} after {}, with {} kept in fp32", found.error,
+                       Counted(samples.size(), "sample"), Counted(trials, "trial"),
+                       found.names.empty() ? "no node" : ListNodes(found.names));
+  }
 
-  std::set<Remark> remarks = RunPasses(*graph, Settle(options, files, *graph), files, narrator);
+  std::set<Remark> RunPasses(Graph& graph) const {
+    PassContext context{.disabled = options_.disabled_rules};
+    const Passes passes = Pipeline(options_);
+    for (size_t i = 0; i < passes.size(); ++i) {
+      const double share = static_cast<double>(i) / static_cast<double>(passes.size());
+      narrator_.Progress(passes[i]->name(), kShareOfPasses * share);
+      RunPass(*passes[i], graph, context);
+      narrator_.StageDone(passes[i]->name(), graph);
+    }
+    narrator_.Remarks(context.remarks);
+    return std::move(context.remarks);
+  }
 
-  ascend::DumpStageIfAsked(*graph, ascend::kLastStage);
-  const FileNotes notes{source.hash, options.given, SerializeForViewers(*graph), interface,
-                        options.reuse_memory};
-  const uint64_t bytes = WriteModel(*graph, notes, sink, [&](double done) {
-    narrator.Progress("write weights", kShareOfPasses + (1 - kShareOfPasses) * done);
-  });
-  return {CountOperators(*source.graph), CountOperators(*graph), bytes, std::move(remarks)};
-}
+  const Source& source_;
+  BuildOptions options_;
+  Narrator narrator_;
+  SideFiles files_;
+  Registry registry_;
+};
 
 }  // namespace
 
 Passes Pipeline(const BuildOptions& options) {
   if (!options.optimize) return {};
   const Passes stages[] = {
-      {WidenHalvesPass()},
+      {WidenHalvesPass(), LevelWeightsPass(options.lowering.allow_winograd)},
       SimplifyPasses(),
       PatternPasses(),
       SimplifyPasses(),
@@ -131,25 +196,30 @@ Passes Pipeline(const BuildOptions& options) {
 BuildReport CompileInto(ByteSink& sink, const Source& source, const Registry& registry,
                         const BuildOptions& options, const BuildObserver& observer) {
   return WithContext([&] { return source.label; },
-                     [&] { return RunPipeline(sink, source, registry, options, observer); });
+                     [&] { return Compilation(source, registry, options, observer).Run(sink); });
 }
 
 BuildReport CompileToFile(const std::string& path, const Source& source, const Registry& registry,
                           const BuildOptions& options, const BuildObserver& observer) {
-  if (std::error_code absent; std::filesystem::equivalent(path, source.label, absent)) {
-    Fail("{}: the output would replace the source model", path);
+  BuildOptions named = options;
+  if (named.max_error && named.keep_dtype_output.empty()) {
+    named.keep_dtype_output = std::filesystem::path(path).replace_extension(".keep_dtype");
+  }
+  for (const std::string& output : {path, named.keep_dtype_output}) {
+    if (std::error_code absent; std::filesystem::equivalent(output, source.label, absent)) {
+      Fail("{}: the output would replace the source model", output);
+    }
   }
   AtomicFile file(path);
-  BuildReport report = CompileInto(file, source, registry, options, observer);
+  BuildReport report = CompileInto(file, source, registry, named, observer);
   file.Commit();
   return report;
 }
 
 Model CompileToModel(const Source& source, const Registry& registry, const BuildOptions& options,
                      const BuildObserver& observer) {
-  const auto memory = std::make_shared<MemorySink>();
-  CompileInto(*memory, source, registry, options, observer);
-  return Model::FromMemory(memory->bytes(), memory, {.verify_weights = false});
+  return ModelInMemory(
+      [&](ByteSink& sink) { CompileInto(sink, source, registry, options, observer); });
 }
 
 void Build(const std::string& source, const std::string& output, const BuildOptionMap& options) {

@@ -28,6 +28,9 @@ struct BuildReport {
   size_t nodes_after = 0;
   uint64_t file_bytes = 0;
   std::set<Remark> remarks;
+  /// For the summary: what was rounded, if anything was asked to be, and what `max_error` found.
+  std::string losses;
+  std::string search;
 };
 
 /// The passes between `Resolve` and the plan, in order.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "base/files.h"
 #include "base/text_file.h"
 #include "ir/expansion.h"
 
@@ -72,6 +73,13 @@ std::vector<std::string> ParseNodeNames(std::string_view text) {
   return names;
 }
 
+std::vector<std::string> ParseCompressedNodes(std::string text) {
+  std::ranges::replace(text, ';', '\n');
+  std::vector<std::string> names = ParseNodeNames(text);
+  if (names.empty()) Fail("expected names of nodes, split by ; or by lines, found none");
+  return names;
+}
+
 std::map<std::string, std::string> ParseTypeMap(std::string_view text) {
   constexpr std::string_view kForm = "SOURCE_TYPE:TARGET_TYPE";
   std::map<std::string, std::string> types;
@@ -94,14 +102,6 @@ auto ReadSideFile(std::string_view option, const std::string& path, Parse parse)
                      });
 }
 
-template <typename Visit>
-void ForEachNodeIn(const Graph& graph, const Visit& visit) {
-  for (const Node* node : graph.nodes()) {
-    visit(*node);
-    for (const auto& subgraph : node->subgraphs()) ForEachNodeIn(*subgraph, visit);
-  }
-}
-
 /// `op` as the type `target`: of its own domain and version if there is one, and else the newest.
 SourceOp Retyped(const Registry& registry, SourceOp op, const std::string& target) {
   op.type = target;
@@ -119,10 +119,10 @@ SourceOp Retyped(const Registry& registry, SourceOp op, const std::string& targe
 }  // namespace
 
 SideFiles ReadSideFiles(const BuildOptions& options) {
-  ReadSideFile("compress_weight_conf", options.compress_weight_file, ParseNodeNames);
   return {ReadSideFile("insert_op_conf", options.aipp_file, ParseAippFile),
           ReadSideFile("fusion_switch_file", options.fusion_switch_file, ParseFusionSwitches),
           ReadSideFile("keep_dtype", options.keep_dtype_file, ParseNodeNames),
+ ReadSideFile("compress_weight_conf", options.compress_weight_file, ParseCompressedNodes),
           ReadSideFile("op_name_map", options.op_name_map_file, ParseTypeMap)};
 }
 
@@ -153,23 +153,40 @@ std::vector<std::string> ApplyFusionSwitches(const std::vector<FusionSwitch>& sw
   return unknown;
 }
 
-void RequireKeptNodes(const SideFiles& files, const Graph& source) {
+void ForEachNodeIn(const Graph& graph, const std::function<void(const Node&)>& visit) {
+  for (const Node* node : graph.nodes()) {
+    visit(*node);
+    for (const auto& subgraph : node->subgraphs()) ForEachNodeIn(*subgraph, visit);
+  }
+}
+
+std::string ListNodes(const std::vector<std::string>& names) {
   constexpr size_t kMostShown = 10;
-  if (files.kept_nodes.empty()) return;
+  std::vector<std::string> shown;
+  for (size_t i = 0; i < std::min(names.size(), kMostShown); ++i) shown.push_back(Quoted(names[i]));
+  if (names.size() > kMostShown) shown.push_back(fmt::format("and {} more", names.size() - kMostShown));
+  return Join(shown);
+}
+
+void RequireListedNodes(const SideFiles& files, const Graph& source) {
+  if (files.kept_nodes.empty() && files.compressed_nodes.empty()) return;
   std::set<std::string_view> known;
   ForEachNodeIn(source, [&](const Node& node) {
     known.insert(node.name);
     known.insert(node.origins.begin(), node.origins.end());
   });
-  std::vector<std::string> missing;
-  for (const std::string& name : files.kept_nodes) {
-    if (!known.contains(name)) missing.push_back(Quoted(name));
-  }
-  if (missing.empty()) return;
-  const size_t count = missing.size();
-  missing.resize(std::min(count, kMostShown));
-  if (count > kMostShown) missing.push_back(fmt::format("and {} more", count - kMostShown));
-  Fail("option keep_dtype: the model has no node {}", Join(missing));
+  const auto require = [&](std::string_view option, std::vector<std::string> names) {
+    std::erase_if(names, [&](const std::string& name) { return known.contains(name); });
+    if (!names.empty()) Fail("option {}: the model has no node {}", option, ListNodes(names));
+  };
+  require("keep_dtype", files.kept_nodes);
+  require("compress_weight_conf", files.compressed_nodes);
+}
+
+void WriteKeptNodes(const std::string& path, const NodeNames& names) {
+  std::string text;
+  for (const std::string& name : names) text += name + "\n";
+  WriteFile(path, AsBytes(text));
 }
 
 Registry WithMappedTypes(Registry registry, const SideFiles& files, const Graph& source) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <set>
 #include <string>
@@ -22,6 +23,7 @@ struct SideFiles {
   std::vector<AippBlock> aipp;
   std::vector<FusionSwitch> fusion_switches;
   std::vector<std::string> kept_nodes;
+  std::vector<std::string> compressed_nodes;
   /// From a node's type to the one that it is compiled as.
   std::map<std::string, std::string> type_map;
 };
@@ -34,8 +36,17 @@ std::vector<std::string> ApplyFusionSwitches(const std::vector<FusionSwitch>& sw
                                              const Passes& passes,
                                              std::set<std::string, std::less<>>& disabled);
 
-/// Throws unless each kept node is a node of `source`, or an origin of one.
-void RequireKeptNodes(const SideFiles& files, const Graph& source);
+/// Visits the nodes of `graph` and of its subgraphs.
+void ForEachNodeIn(const Graph& graph, const std::function<void(const Node&)>& visit);
+
+/// The first ten, quoted.
+std::string ListNodes(const std::vector<std::string>& names);
+
+/// Throws unless each kept or compressed node is a node of `source`, or an origin of one.
+void RequireListedNodes(const SideFiles& files, const Graph& source);
+
+/// Writes a `keep_dtype` file.
+void WriteKeptNodes(const std::string& path, const NodeNames& names);
 
 /// `registry`, with the nodes of `source` that the type map lists expanded as their target types.
 Registry WithMappedTypes(Registry registry, const SideFiles& files, const Graph& source);

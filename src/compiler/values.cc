@@ -53,4 +53,25 @@ Tensor RealView(const Tensor& tensor) {
                       std::make_shared<Tensor>(tensor));
 }
 
+std::string Counted(size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string DescribeDatum(const Datum& datum) {
+  if (datum.is_sequence()) return fmt::format("a sequence of {}", datum.sequence().size());
+  return datum.is_tensor() ? ToString(datum.tensor()) : "nothing";
+}
+
+std::string DescribeElement(const Tensor& tensor, int64_t index) {
+  if (tensor.dtype() == DType::kString) return Quoted(tensor.data<std::string_view>()[index]);
+  if (tensor.dtype() == DType::kBool) return tensor.data<uint8_t>()[index] ? "true" : "false";
+  std::string text;
+  VisitWide(tensor.dtype(), [&](auto value) {
+    LoadRow(tensor, index, 1, 1, &value);
+    text = IsFloat(tensor.dtype()) ? fmt::format("{:.7g}", static_cast<double>(value))
+                                   : fmt::format("{}", value);
+  });
+  return text;
+}
+
 }  // namespace kiln

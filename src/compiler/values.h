@@ -1,8 +1,9 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 
-#include "kiln/tensor.h"
+#include "kiln/datum.h"
 
 // Numbers and shapes from the user's text, and tensors from one type to another.
 namespace kiln {
@@ -17,5 +18,12 @@ Shape ParseShape(std::string_view text);
 Tensor Converted(const Tensor& tensor, DType dtype);
 /// A complex tensor as pairs of floats along one more axis. Any other as it is.
 Tensor RealView(const Tensor& tensor);
+
+/// As in "1 run" and "2 runs".
+std::string Counted(size_t count, std::string_view noun);
+/// As in "f32[1,1000]" or "a sequence of 3".
+std::string DescribeDatum(const Datum& datum);
+/// The element with this row-major index.
+std::string DescribeElement(const Tensor& tensor, int64_t index);
 
 }  // namespace kiln

@@ -9,6 +9,7 @@
 #include "ops/elements.h"
 #include "ops/elementwise.h"
 #include "ops/movement.h"
+#include "ops/quantization.h"
 #include "ops/shape.h"
 
 namespace kiln {
@@ -23,8 +24,11 @@ Values Builder::AddAll(const Operation& operation, Values inputs) {
   Types types = InferTypes(operation, inputs);
 
   Values results;
-  for (Constant& constant : FoldWithinBudget(operation, inputs, types)) {
-    results.push_back(graph_.AddConstant(std::move(constant)));
+  // Quantised weights are folded by a later pass, if no product has taken their levels by then.
+  if (!operation.As<Dequantize>() || inputs[0]->rank() < 2) {
+    for (Constant& constant : FoldWithinBudget(operation, inputs, types)) {
+      results.push_back(graph_.AddConstant(std::move(constant)));
+    }
   }
   if (!results.empty()) {
     if (work_ != nullptr) work_->CountFold(FoldingSteps(operation, inputs, results));

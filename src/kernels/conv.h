@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "base/thread_pool.h"
+#include "base/weight_format.h"
 #include "kernels/epilogue.h"
 #include "kernels/window.h"
 
@@ -40,6 +41,7 @@ struct ConvShape {
   Window window;
   FilterShape filter;
   bool planar = false;  ///< Needs one group, no dilation, and no stride above the kernel.
+  WeightFormat format;  ///< Of the weights. Depthwise ones are f32.
 
   int64_t multiplies() const {
     const int64_t windows = filter.transposed ? window.input_pixels() : window.output_pixels();
@@ -49,7 +51,7 @@ struct ConvShape {
 
 struct ConvOperands {
   const float* x = nullptr;
-  const float* weights = nullptr;  ///< From `PackFilter`.
+  const void* weights = nullptr;  ///< From `PackFilter`, and then perhaps narrowed.
   float* y = nullptr;
   Epilogue epilogue;
 };

@@ -272,11 +272,11 @@ class DepthwiseConv final : public Convolution {
       runs.ForEachRun(task, [&](const RowRuns::Run& run) {
         const int64_t offset =
             ((run.image * window.y.output + run.y) * window.x.output + run.x) * channels;
-        ConvolveDepthwise(
-            window, shape_.filter,
-            {operands.x + run.image * window.y.input * window.x.input * channels,
-             std::max<int64_t>(window.y.input, 1), run.y, run.x, run.pixels, operands.weights,
-             operands.y + offset, operands.epilogue.From(offset, 0)});
+        ConvolveDepthwise(window, shape_.filter,
+                          {operands.x + run.image * window.y.input * window.x.input * channels,
+                           std::max<int64_t>(window.y.input, 1), run.y, run.x, run.pixels,
+                           static_cast<const float*>(operands.weights), operands.y + offset,
+                           operands.epilogue.From(offset, 0)});
       });
     });
   }

@@ -47,13 +47,13 @@ Product ProductFor(const ConvShape& shape, const ConvOperands& operands,
                    const Partition::Part& part, int64_t group) {
   const FilterShape& filter = shape.filter;
   const int64_t depth = shape.window.taps() * filter.group_inputs();
-  const float* weights = operands.weights + group * PackedFloats(depth, filter.group_outputs());
+  const int64_t column = group * RoundUp(filter.group_outputs(), kPanelWidth) + part.column;
   const int64_t channel = group * filter.group_outputs() + part.column;
   const int64_t offset = part.row * filter.out_channels + channel;
   return {.rows = part.rows,
           .columns = part.columns,
           .depth = filter.group_inputs(),
-          .b = Panels::Packed(weights, depth).From(0, part.column),
+          .b = StoredPanels::Packed(operands.weights, depth, shape.format).FromColumn(column),
           .c = operands.y + offset,
           .c_stride = filter.out_channels,
           .epilogue = operands.epilogue.From(offset, channel)};

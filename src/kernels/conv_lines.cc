@@ -7,6 +7,7 @@
 #include "kernels/caches.h"
 #include "kernels/conv_direct.h"
 #include "kernels/gemm.h"
+#include "kernels/narrow_panels.h"
 #include "kernels/winograd_lines.h"
 
 namespace kiln::kernels {
@@ -32,6 +33,7 @@ class LineConv final : public Convolution {
   LineConv(const ConvShape& shape, int threads)
       : lines_(shape.window),
         filter_(shape.filter),
+        format_(shape.format),
         threads_(threads),
         depth_(lines_.groups() * filter_.in_channels),
         parts_(lines_.size(), filter_.out_channels,
@@ -45,15 +47,24 @@ class LineConv final : public Convolution {
 
   std::string_view algorithm() const override { return "conv.winograd1d"; }
   size_t scratch_bytes() const override {
-    const int64_t floats = weight_floats_ + threads_ * (input_floats_ + product_floats_);
-    return std::max(kPoints * floats * sizeof(float), direct_->scratch_bytes());
+    const int64_t widened = format_.is_narrow() ? stored_rows() * kPanelWidth : 0;
+    const int64_t own = std::max(kPoints * (input_floats_ + product_floats_), widened);
+    return std::max((kPoints * weight_floats_ + threads_ * own) * sizeof(float),
+                    direct_->scratch_bytes());
   }
 
   void Run(const ConvOperands& operands, void* scratch, ThreadPool& pool) const override {
     auto* weights = static_cast<float*>(scratch);
-    pool.ParallelFor(CeilDiv(filter_.out_channels, kPanelWidth), [&](int64_t panel, int) {
-      const int64_t stored = lines_.kernel() * filter_.in_channels * kPanelWidth;
-      TransformLineWeights(lines_, operands.weights + panel * stored, filter_.in_channels,
+    pool.ParallelFor(CeilDiv(filter_.out_channels, kPanelWidth), [&](int64_t panel, int thread) {
+      const StoredPanels stored = StoredPanels::Packed(operands.weights, stored_rows(), format_)
+                                      .FromColumn(panel * kPanelWidth);
+      const float* taps = stored.floats().data;
+      if (format_.is_narrow()) {  // The threads' own memory is still free.
+        float* widened = weights + kPoints * weight_floats_ + thread * stored_rows() * kPanelWidth;
+        WidenPanel(stored, 0, stored_rows(), widened);
+        taps = widened;
+      }
+      TransformLineWeights(lines_, taps, filter_.in_channels,
                            {weights + panel * depth_ * kPanelWidth, kPanelWidth, weight_floats_});
     });
     std::atomic<bool> finite = true;
@@ -66,6 +77,8 @@ class LineConv final : public Convolution {
   }
 
  private:
+  int64_t stored_rows() const { return lines_.kernel() * filter_.in_channels; }
+
   bool RunPart(const ConvOperands& operands, const Partition::Part& part, const float* weights,
                float* own) const {
     const PointMatrices inputs{own, filter_.in_channels, input_floats_};
@@ -92,6 +105,7 @@ class LineConv final : public Convolution {
 
   WinogradLines lines_;
   FilterShape filter_;
+  WeightFormat format_;
   int threads_;
   int64_t depth_;
   Partition parts_;

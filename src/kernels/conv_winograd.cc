@@ -38,7 +38,9 @@ class WinogradConv final : public Convolution {
     weights_at_ = inputs_at_ + CeilDiv(channels, depth_) * kPoints *
                                    WinogradBand::PointStride(band_tiles, depth_);
     products_at_ = weights_at_ + WinogradTiles::kInputs * WinogradBand::PointStride(depth_, strip_);
-    thread_floats_ = products_at_ + kPoints * WinogradBand::PointStride(band_tiles, strip_);
+    widened_at_ = products_at_ + kPoints * WinogradBand::PointStride(band_tiles, strip_);
+    const int64_t widened_taps = shape.format.is_narrow() ? 9 * strip_ / kPanelWidth : 0;
+    thread_floats_ = widened_at_ + widened_taps * WinogradBand::PointStride(depth_, kPanelWidth);
   }
 
   std::string_view algorithm() const override { return "conv.winograd"; }
@@ -83,7 +85,8 @@ class WinogradConv final : public Convolution {
                             .zeros = own + kZerosAt,
                             .inputs = own + inputs_at_,
                             .weights = own + weights_at_,
-                            .products = own + products_at_};
+                            .products = own + products_at_,
+                            .widened = own + widened_at_};
     if (HeldBand(own) != index) {
       HeldBand(own) = index;
       std::fill(own + kZerosAt, own + inputs_at_, 0.0f);
@@ -103,6 +106,7 @@ class WinogradConv final : public Convolution {
   int64_t inputs_at_ = 0;
   int64_t weights_at_ = 0;
   int64_t products_at_ = 0;
+  int64_t widened_at_ = 0;
   int64_t thread_floats_ = 0;
 };
 

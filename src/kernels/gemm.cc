@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "kernels/caches.h"
+#include "kernels/narrow_product.h"
 
 namespace kiln::kernels {
 namespace {
@@ -34,6 +35,40 @@ int64_t CountProducts(const std::vector<BatchedGemm::Axis>& batch) {
   int64_t count = 1;
   for (const BatchedGemm::Axis& axis : batch) count *= axis.size;
   return count;
+}
+
+Product PartOf(const Product& whole, const Partition::Part& part) {
+  const int64_t offset = part.row * whole.c_stride + part.column;
+  Product product = whole;
+  product.rows = part.rows;
+  product.columns = part.columns;
+  product.a += part.row * whole.a_stride;
+  product.b = whole.b.FromColumn(part.column);
+  product.c += offset;
+  product.epilogue = whole.epilogue.From(offset, part.column);
+  return product;
+}
+
+/// Each tile of rows passes over a part's weights, so with several those should stay in L2.
+void GemmInRegisters(const Product& whole, int64_t tasks, ThreadPool& pool) {
+  const int64_t tile_rows = kRegisterTile.rows;
+  const int64_t tile_columns = kRegisterTile.columns;
+  const int64_t panels_in_l2 = FloatsInL2() * int64_t{sizeof(float)} / 2 / whole.b.stride;
+  const int64_t most_columns = whole.rows > tile_rows ? panels_in_l2 * kPanelWidth : INT64_MAX;
+  const int64_t fewest = FewestParts(whole.columns, tile_columns, most_columns);
+  const int64_t row_parts = std::min(CeilDiv(tasks, fewest), CeilDiv(whole.rows, tile_rows));
+  const int64_t column_parts =
+      std::min(std::max(fewest, CeilDiv(tasks, row_parts)), CeilDiv(whole.columns, tile_columns));
+  pool.ParallelFor(row_parts * column_parts, [&](int64_t task, int /*thread*/) {
+    const auto row_at = [&](int64_t i) { return PartStart(whole.rows, tile_rows, row_parts, i); };
+    const auto column_at = [&](int64_t j) {
+      return PartStart(whole.columns, tile_columns, column_parts, j);
+    };
+    const int64_t i = task % row_parts;
+    const int64_t j = task / row_parts;
+    MultiplyInRegisters(PartOf(whole, {row_at(i), row_at(i + 1) - row_at(i), column_at(j),
+                                       column_at(j + 1) - column_at(j)}));
+  });
 }
 
 }  // namespace
@@ -90,14 +125,12 @@ int64_t TasksFor(int64_t multiplies, int threads) {
 void Gemm(const Product& whole, ThreadPool& pool) {
   // Fetching a weight takes as long as several multiply-adds with it.
   const int64_t work = std::max<int64_t>(whole.rows, 8) * whole.columns * whole.depth;
-  const Partition partition(whole.rows, whole.columns, TasksFor(work, pool.size()), pool.size());
-  pool.ParallelFor(partition.size(), [&](int64_t task, int /*thread*/) {
-    const Partition::Part part = partition[task];
-    const int64_t offset = part.row * whole.c_stride + part.column;
-    Multiply({part.rows, part.columns, whole.depth, whole.a + part.row * whole.a_stride,
-              whole.a_stride, whole.b.From(0, part.column), whole.c + offset, whole.c_stride,
-              whole.epilogue.From(offset, part.column)});
-  });
+  const int64_t tasks = TasksFor(work, pool.size());
+  // Decided for the whole, so that the order of a sum does not depend on how it is cut.
+  if (SuitsRegisters(whole)) return GemmInRegisters(whole, tasks, pool);
+  const Partition partition(whole.rows, whole.columns, tasks, pool.size());
+  pool.ParallelFor(partition.size(),
+                   [&](int64_t task, int /*thread*/) { Multiply(PartOf(whole, partition[task])); });
 }
 
 BatchedGemm::BatchedGemm(std::vector<Axis> batch, int64_t rows, int64_t columns, int64_t depth,

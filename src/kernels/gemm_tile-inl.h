@@ -42,6 +42,12 @@ struct Lookahead {
         panel_bytes(panels.stride * int64_t{sizeof(float)}),
         step(CeilDiv(2 * kPanelWidth * int64_t{sizeof(float)}, passes)) {}
 
+  /// The same for panels of any format, from `row` on.
+  Lookahead(const StoredPanels& panels, int64_t row, int64_t passes)
+      : next(reinterpret_cast<const char*>(panels.data) + panels.format.RowOffset(row)),
+        panel_bytes(panels.stride),
+        step(CeilDiv(2 * panels.format.MeanRowBytes(), passes)) {}
+
   /// Stays on the first line of `panels`.
   static Lookahead Idle(const Panels& panels) {
     Lookahead idle;

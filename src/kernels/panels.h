@@ -1,8 +1,10 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 #include "base/arithmetic.h"
+#include "base/weight_format.h"
 
 namespace kiln::kernels {
 
@@ -31,6 +33,48 @@ struct Panels {
             stride};
   }
 };
+
+/// Panels in any format.
+struct StoredPanels {
+  const std::byte* data = nullptr;
+  int64_t stride = 0;  ///< Bytes from one panel to the next.
+  WeightFormat format;
+
+  StoredPanels() = default;
+  StoredPanels(const Panels& floats)
+      : data(reinterpret_cast<const std::byte*>(floats.data)),
+        stride(floats.stride * int64_t{sizeof(float)}) {}
+
+  /// Panels of `depth` rows that follow one another.
+  static StoredPanels Packed(const void* data, int64_t depth, const WeightFormat& format) {
+    StoredPanels panels;
+    panels.data = static_cast<const std::byte*>(data);
+    panels.stride = format.PanelBytes(depth);
+    panels.format = format;
+    return panels;
+  }
+
+  /// The panels from the one that holds `column` on.
+  StoredPanels FromColumn(int64_t column) const {
+    StoredPanels rest = *this;
+    rest.data += column / kPanelWidth * stride;
+    return rest;
+  }
+  /// For panels of f32.
+  Panels floats() const {
+    return {reinterpret_cast<const float*>(data), stride / int64_t{sizeof(float)}};
+  }
+};
+
+inline constexpr int64_t kHalfRowBytes = kPanelWidth * 2;
+
+// Levels lie in lines of one 32-bit word for each column. A word holds a few rows: four in its
+// bytes, and with 4 bits four more in their upper halves. That is the order of integer dot
+// products.
+inline constexpr int64_t kLineBytes = kPanelWidth * 4;
+constexpr int RowsInWord(int bits) { return 32 / bits; }
+/// The lowest bit of that row of a word.
+constexpr int PlaceInWord(int row) { return row % 4 * 8 + row / 4 * 4; }
 
 constexpr int64_t PackedFloats(int64_t depth, int64_t columns) {
   return depth * RoundUp(columns, kPanelWidth);

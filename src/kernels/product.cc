@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/caches.h"
+#include "kernels/narrow_panels.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/product.cc"
@@ -24,6 +25,9 @@ constexpr int64_t kNearRows = 32;
 // A single row waits on memory, which gives a core 40% more in six streams than in two.
 constexpr int kStreamVectors = kLanes == 1 ? 16 : 6 * kPanelWidth / kLanes;
 constexpr int64_t kStreamColumns = kStreamVectors * kLanes;
+// Narrow weights are widened a strip at a time, into 64 KiB of the stack.
+constexpr int64_t kWidenedColumns = RoundUp(kTileColumns, kPanelWidth);
+constexpr int64_t kWidenedDepth = kPassDepth * kPanelWidth / kWidenedColumns;
 
 /// A range of the summed axis that is multiplied in one pass: whole pieces, or a part of one.
 struct Pass {
@@ -123,8 +127,8 @@ int64_t StripColumns(int64_t rows, int64_t columns_left) {
 Lookahead LookaheadFor(const Strip& strip, int64_t k, int64_t tiles, const Panels& after_pass) {
   const Product& p = strip.product;
   const int64_t next = strip.column + strip.columns;
-  if (tiles > 1) return {next < p.columns ? p.b.From(k, next) : after_pass, tiles};
-  if (strip.columns <= kPanelWidth) return {p.b.From(k + kNearRows, strip.column), 1};
+  if (tiles > 1) return {next < p.columns ? p.b.floats().From(k, next) : after_pass, tiles};
+  if (strip.columns <= kPanelWidth) return {strip.b.From(kNearRows, 0), 1};
   return Lookahead::Idle(strip.b);
 }
 
@@ -157,26 +161,60 @@ class Passes {
   int64_t part_ = depth_;
 };
 
+void MultiplyStrip(Strip& strip, int64_t row, const RowTiles& tiles) {
+  strip.product.gathered.table ? MultiplyStrip<GatheredKernel>(strip, row, tiles)
+                               : MultiplyStrip<PlainKernel>(strip, row, tiles);
+}
+
+// Both multiply one pass, from row `k` of B on. Past the last strip of the last pass lie the
+// weights of the next task or, as they are stored in order of use, of the next layer.
+
+void MultiplyPass(Strip& strip, int64_t k, bool last, int64_t row, int64_t rows) {
+  const Product& p = strip.product;
+  const Panels b = p.b.floats();
+  const RowTiles tiles(rows);
+  const Panels after_pass = last ? b.From(0, RoundUp(p.columns, kPanelWidth))
+                                 : b.From(k + strip.pass.pieces * strip.pass.depth, 0);
+  for (; strip.column < p.columns; strip.column += strip.columns) {
+    strip.b = b.From(k, strip.column);
+    strip.columns = StripColumns(rows, p.columns - strip.column);
+    strip.ahead = LookaheadFor(strip, k, tiles.count, after_pass);
+    MultiplyStrip(strip, row, tiles);
+  }
+}
+
+HWY_NOINLINE void MultiplyNarrowPass(Strip& strip, int64_t k, bool last, int64_t row,
+                                     int64_t rows) {
+  alignas(64) float widened[kWidenedDepth * kWidenedColumns];
+  const Product& p = strip.product;
+  const RowTiles tiles(rows);
+  const int64_t depth = strip.pass.pieces * strip.pass.depth;
+  for (int64_t first = 0; first < p.columns; first += kWidenedColumns) {
+    const int64_t end = std::min(first + kWidenedColumns, p.columns);
+    for (int64_t column = first; column < end; column += kPanelWidth) {
+      WidenPanel(p.b.FromColumn(column), k, depth, widened + (column - first) * depth);
+    }
+    const bool wraps = end == p.columns;
+    strip.ahead = {p.b.FromColumn(wraps && !last ? 0 : RoundUp(end, kPanelWidth)),
+                   !wraps ? k : (last ? 0 : k + depth), tiles.count};
+    for (strip.column = first; strip.column < end; strip.column += strip.columns) {
+      strip.b = Panels::Packed(widened, depth).From(0, strip.column - first);
+      strip.columns = std::min(kTileColumns, end - strip.column);
+      MultiplyStrip(strip, row, tiles);
+    }
+  }
+}
+
 /// Multiplies rows that stay in cache while all of B streams past them.
 void MultiplyRows(const Product& p, const Passes& passes, int64_t row, int64_t rows) {
-  const RowTiles tiles(rows);
   for (Pass pass = passes.First(), next; pass.pieces > 0; pass = next) {
     next = passes.After(pass);
     const bool last = next.pieces == 0;
     const int64_t k = pass.first_piece * p.depth + pass.begin;
     const TileWriter writer(last ? p.epilogue : Epilogue(), p.c, p.c_stride, k > 0);
-    // Past the last strip lie the weights of the next task or, as they are stored in order of use,
-    // of the next layer.
-    const Panels after_pass = last ? p.b.From(0, RoundUp(p.columns, kPanelWidth))
-                                   : p.b.From(k + pass.pieces * pass.depth, 0);
     Strip strip{p, writer, pass};
-    for (; strip.column < p.columns; strip.column += strip.columns) {
-      strip.b = p.b.From(k, strip.column);
-      strip.columns = StripColumns(rows, p.columns - strip.column);
-      strip.ahead = LookaheadFor(strip, k, tiles.count, after_pass);
-      p.gathered.table ? MultiplyStrip<GatheredKernel>(strip, row, tiles)
-                       : MultiplyStrip<PlainKernel>(strip, row, tiles);
-    }
+    p.b.format.is_narrow() ? MultiplyNarrowPass(strip, k, last, row, rows)
+                           : MultiplyPass(strip, k, last, row, rows);
   }
 }
 
@@ -207,7 +245,7 @@ void MultiplyLoneColumn(const Product& p, const Passes& passes, int64_t column) 
     std::fill_n(sums, rows, epilogue.bias ? epilogue.bias[column] : 0.0f);
     for (Pass pass = passes.First(); pass.pieces > 0; pass = passes.After(pass)) {
       float weights[kPassDepth];
-      const float* b = p.b.From(pass.first_piece * p.depth + pass.begin, column).data;
+      const float* b = p.b.floats().From(pass.first_piece * p.depth + pass.begin, column).data;
       for (int64_t k = 0; k < pass.pieces * pass.depth; ++k) weights[k] = b[k * kPanelWidth];
       for (int64_t r = 0; r < rows; ++r) sums[r] += SumLanes(DotRow(p, pass, first + r, weights));
     }
@@ -234,8 +272,9 @@ int64_t BlockRows(const Product& p, const Pass& pass) {
 
 void MultiplyProduct(const Product& product) {
   Product p = product;
-  const Passes passes(p.gathered.pieces, p.depth, kPassDepth);
-  if (p.columns % kPanelWidth == 1) MultiplyLoneColumn(product, passes, --p.columns);
+  const bool is_narrow = p.b.format.is_narrow();
+  const Passes passes(p.gathered.pieces, p.depth, is_narrow ? kWidenedDepth : kPassDepth);
+  if (!is_narrow && p.columns % kPanelWidth == 1) MultiplyLoneColumn(product, passes, --p.columns);
   if (p.rows == 0 || p.columns == 0) return;
   const int64_t blocks = CeilDiv(p.rows, BlockRows(p, passes.First()));
   const int64_t block_rows = RoundUp(CeilDiv(p.rows, blocks), kTileRows);

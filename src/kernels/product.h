@@ -23,11 +23,12 @@ struct Product {
   int64_t depth = 0;  ///< Of one piece, if the rows are gathered.
   const float* a = nullptr;
   int64_t a_stride = 0;
-  Panels b;
+  StoredPanels b;
   float* c = nullptr;
   int64_t c_stride = 0;
   Epilogue epilogue;
-  GatheredRows gathered;  ///< Stands in for `a` if it has a table.
+  GatheredRows gathered;     ///< Stands in for `a` if it has a table.
+  bool may_round_a = false;  ///< To 8 bits, where that is faster.
 };
 
 /// Computes the product on this thread, in blocks that suit the caches. Each sum is taken in an

@@ -71,15 +71,17 @@ void SeparableBlock::RunStep(const Operands& operands, int64_t step, const Works
   for (int64_t row = 0; row < rows; ++row) {
     const int64_t offset = ((projects ? 0 : pixel) + row * x.output) * channels;
     ConvolveDepthwise(sizes_.window, {channels, channels, channels},
-                      {input, ring_rows_, first + row, 0, x.output, operands.depthwise.weights,
+                      {input, ring_rows_, first + row, 0, x.output,
+                       static_cast<const float*>(operands.depthwise.weights),
                        (projects ? own.filtered : operands.y) + offset,
                        operands.depthwise.epilogue.From(offset, 0)});
   }
   if (!projects) return;
   const int64_t offset = pixel * sizes_.out_channels;
   Multiply({rows * x.output, sizes_.out_channels, channels, own.filtered, channels,
-            Panels::Packed(operands.projection.weights, channels), operands.y + offset,
-            sizes_.out_channels, operands.projection.epilogue.From(offset, 0)});
+            StoredPanels::Packed(operands.projection.weights, channels, operands.projection.format),
+            operands.y + offset, sizes_.out_channels,
+            operands.projection.epilogue.From(offset, 0)});
 }
 
 void SeparableBlock::Expand(const Operands& operands, int64_t image, int64_t begin, int64_t end,
@@ -91,7 +93,7 @@ void SeparableBlock::Expand(const Operands& operands, int64_t image, int64_t beg
     const int64_t rows = std::min(end - begin, ring_rows_ - slot);
     Multiply({rows * width, sizes_.channels, depth,
               operands.x + (image * sizes_.window.y.input + begin) * width * depth, depth,
-              Panels::Packed(operands.expansion.weights, depth),
+              StoredPanels::Packed(operands.expansion.weights, depth, operands.expansion.format),
               ring + slot * width * sizes_.channels, sizes_.channels, operands.expansion.epilogue});
     begin += rows;
   }

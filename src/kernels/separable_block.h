@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "base/thread_pool.h"
+#include "base/weight_format.h"
 #include "kernels/epilogue.h"
 #include "kernels/window.h"
 
@@ -23,8 +24,9 @@ class SeparableBlock {
 
   /// Weights are from `PackFilter`. Only the last layer that is there may have a residual.
   struct Layer {
-    const float* weights = nullptr;
+    const void* weights = nullptr;
     Epilogue epilogue;
+    WeightFormat format;  ///< The depthwise layer's is f32.
   };
 
   struct Operands {

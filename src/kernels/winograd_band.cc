@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/caches.h"
+#include "kernels/narrow_panels.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/winograd_band.cc"
@@ -105,15 +106,32 @@ void TransformWeights(const float* taps, int64_t tap_stride, const Reader down, 
   }
 }
 
-/// The weights for one row of points. There are six matrices, or three for few tiles.
-struct RowWeights {
+/// Matrices that lie `stride` floats apart.
+struct Matrices {
   Panels first;
   int64_t stride;
 };
 
-RowWeights TransformWeightRow(const WinogradBand& band, Panels block, int row, int64_t depth,
-                              int64_t columns) {
-  const int64_t tap_stride = band.shape.filter.in_channels * kPanelWidth;
+/// The nine taps of `depth` input channels from `channel` on, as f32.
+Matrices TapsOfBlock(const WinogradBand& band, const StoredPanels& strip, int64_t channel,
+                     int64_t depth, int64_t columns) {
+  const int64_t channels = band.shape.filter.in_channels;
+  if (!strip.format.is_narrow()) return {strip.floats().From(channel, 0), channels * kPanelWidth};
+  const int64_t tap_stride = WinogradBand::PointStride(band.depth, kPanelWidth);
+  float* to = band.widened;
+  for (int64_t column = 0; column < columns; column += kPanelWidth) {
+    for (int tap = 0; tap < 9; ++tap, to += tap_stride) {
+      WidenPanel(strip.FromColumn(column), tap * channels + channel, depth, to);
+    }
+  }
+  return {{band.widened, 9 * tap_stride}, tap_stride};
+}
+
+/// The weights for one row of points. There are six matrices, or three for few tiles.
+Matrices TransformWeightRow(const WinogradBand& band, const Matrices& block_taps, int row,
+                            int64_t depth, int64_t columns) {
+  Panels block = block_taps.first;
+  const int64_t tap_stride = block_taps.stride;
   const int64_t point_stride = WinogradBand::PointStride(band.depth, kStripColumns);
   const int64_t count = depth * kPanelWidth;
   const bool across = band.tile_count > kFewTiles;
@@ -145,8 +163,9 @@ struct PointRow {
   int64_t channel;
   int64_t depth;
   Lookahead next_block;
+  int64_t tap_bytes;  ///< From one of its stored taps to the next.
   int64_t first_point = 0;
-  RowWeights weights = {};
+  Matrices weights = {};
 };
 
 /// Fetches the inputs of a later tile too, as a band of many channels outgrows L2.
@@ -170,7 +189,6 @@ struct PointKernel {
     const WinogradBand& band = job.band;
     const int64_t input_stride = WinogradBand::PointStride(band.tile_count, band.depth);
     const int64_t product_stride = WinogradBand::PointStride(band.tile_count, kStripColumns);
-    const int64_t tap_bytes = band.shape.filter.in_channels * kPanelWidth * int64_t{sizeof(float)};
     const float* block = band.inputs + job.channel / band.depth * kPoints * input_stride;
     for (int j = 0; j < kInputs; ++j) {
       const int64_t point = job.first_point + j;
@@ -179,7 +197,8 @@ struct PointKernel {
       // Four points share the fetching of one tap of the next block.
       BothLookahead<kRows> ahead{job.next_block};
       const int64_t share = point % 4 * job.tiles.count + first;
-      ahead.weights.next += point / 4 * tap_bytes + share * (job.depth / 2) * ahead.weights.step;
+      ahead.weights.next +=
+          point / 4 * job.tap_bytes + share * (job.depth / 2) * ahead.weights.step;
       for (int64_t tile = 0; tile < count; ++tile) {
         const float* a[kRows];
         KILN_UNROLL for (int r = 0; r < kRows; ++r, inputs += band.depth) a[r] = inputs;
@@ -216,16 +235,19 @@ struct PointKernel {
 /// Fills `band.products`.
 void MultiplyPoints(const WinogradBand& band, int64_t column, int64_t columns) {
   const int64_t channels = band.shape.filter.in_channels;
-  const Panels weights = Panels::Packed(band.operands.weights, 9 * channels);
+  const StoredPanels strip =
+      StoredPanels::Packed(band.operands.weights, 9 * channels, band.shape.format)
+          .FromColumn(column);
   const RowTiles tiles(band.tile_count);
   for (int64_t channel = 0; channel < channels; channel += band.depth) {
     const int64_t depth = std::min(band.depth, channels - channel);
-    const Panels next = channel + depth < channels
-                            ? weights.From(channel + depth, column)
-                            : weights.From(0, column + RoundUp(columns, kPanelWidth));
-    PointRow job{band, tiles, channel, depth, Lookahead(next, 4 * tiles.count)};
+    const bool is_last = channel + depth == channels;
+    const Lookahead next(strip.FromColumn(is_last ? RoundUp(columns, kPanelWidth) : 0),
+                         is_last ? 0 : channel + depth, 4 * tiles.count);
+    PointRow job{band, tiles, channel, depth, next, strip.format.RowOffset(channels)};
+    const Matrices taps = TapsOfBlock(band, strip, channel, depth, columns);
     for (int row = 0; row < kInputs; ++row, job.first_point += kInputs) {
-      job.weights = TransformWeightRow(band, weights.From(channel, column), row, depth, columns);
+      job.weights = TransformWeightRow(band, taps, row, depth, columns);
       for (int64_t at = 0; at < columns; at += kTileColumns) {
         const int64_t width = std::min(kTileColumns, columns - at);
         if (tiles.tall > 0) {

@@ -54,6 +54,7 @@ struct WinogradBand {
   float* inputs;       ///< [block][point][tile][channel in the block]
   float* weights;      ///< [point in a row of the tile][panel][channel in the block][16]
   float* products;     ///< [point][tile][column in the strip]
+  float* widened;      ///< For narrow weights: [panel][tap][channel in the block][16], padded
 
   /// Floats between the points of a buffer. The extra line keeps them out of one cache set.
   static int64_t PointStride(int64_t rows, int64_t columns) { return rows * columns + 16; }

@@ -5,6 +5,7 @@
 
 #include "lower/chains.h"
 #include "lower/integer_products.h"
+#include "lower/narrowing.h"
 #include "lower/rules.h"
 #include "lower/volumes.h"
 #include "passes/simplify.h"
@@ -23,8 +24,9 @@ Passes CpuLoweringPasses(const LoweringOptions& options) {
   passes.push_back(RewritePass("fuse-prologues", lower::PrologueRules()));
   passes.push_back(RewritePass("fuse-epilogues", lower::EpilogueRules()));
   simplify();
-  if (options.fuse_blocks) passes.push_back(RewritePass("fuse-blocks", lower::BlockRules()));
   passes.push_back(RewritePass("pack-weights", lower::PackingRules()));
+  passes.push_back(NarrowWeightsPass(options.weights));
+  if (options.fuse_blocks) passes.push_back(RewritePass("fuse-blocks", lower::BlockRules()));
   std::ranges::copy(ChainPasses(), std::back_inserter(passes));
   return passes;
 }

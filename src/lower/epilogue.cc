@@ -119,7 +119,7 @@ Outcome ScaleInWeights(Rewriter& rewriter, Match<Binary> binary) {
       return Declined("a factor is too far from 1");
     }
     layer[kPackedWeights] = ScaledWeights(rewriter, layer[kPackedWeights]->producer(), scale);
-    if (layer[kPackedWeights] == nullptr) return Declined("the weights are not constant");
+    if (layer[kPackedWeights] == nullptr) return Declined("the weights are no f32 constant");
     if (Value*& bias = layer[kPackedBias]) bias = rewriter.Apply(BinaryFn::kMul, bias, scale);
     return layer.Replace(rewriter, binary.node());
   });
@@ -175,7 +175,8 @@ Outcome ReshapeBeforeProduct(Rewriter& rewriter, Match<Reshape> reshape) {
   Dims dims = reshape.output()->dims();
   if (dims.back() != product->outputs || product.input(kPackedResidual) != nullptr) return kNoMatch;
   if (!product.HasOneUse()) return kResultIsShared;
-  dims.back() = product.input(kPackedWeights)->dims()[1];
+  const WeightFormat& format = product->format;
+  dims.back() = format.has_levels() ? format.depth : product.input(kPackedWeights)->dims()[1];
   Layer layer = Layer::Producing(product.output()).value();
   layer[kPackedX] = rewriter.ReshapeTo(layer[kPackedX], dims);
   if (layer[kPackedX] == nullptr) return Declined("the new shape is not known beforehand");

@@ -1,3 +1,5 @@
+#include "lower/selection.h"
+
 #include "lower/channels_last.h"
 #include "lower/rules.h"
 #include "ops/convolution.h"
@@ -40,45 +42,44 @@ Outcome SelectPackedMatMul(Rewriter& rewriter, Match<MatMul> product) {
                           {product.input(0), packed});
 }
 
-/// Replaces a convolution of either direction by `make(op with its kernel shape, channels-last x,
-/// weights, bias)`.
-template <typename Op, typename Make>
-Outcome SelectChannelsLast(Rewriter& rewriter, Match<Op> conv, Make make) {
-  Value* weights = conv.input(1);
-  const std::optional<Shape> shape = weights->type.StaticShape();
-  if (weights->dtype() != DType::kFloat32) return kNotFloat32;
+/// Why a convolution of either direction has no packed form, if it has none.
+std::optional<Outcome> RefuseFilter(const Value& weights) {
+  const std::optional<Shape> shape = weights.type.StaticShape();
+  if (weights.dtype() != DType::kFloat32) return kNotFloat32;
   if (!shape || shape->elements() == 0) return Declined("the weights have no fixed, nonzero size");
   if (shape->size() != 3 && shape->size() != 4) return Declined("it is neither 1-D nor 2-D");
-  Value* x = rewriter.Permute(conv.input(0), ChannelsLastPerm(std::ssize(*shape)));
-  Value* y = make(WithKernelOf(conv.op(), *shape), x, weights, conv.input(2));
+  return std::nullopt;
+}
+
+/// Puts `layer`, which is channels-last, in the place of `conv`.
+Outcome ReplaceChannelsLast(Rewriter& rewriter, Node& conv, const Operation& layer, Value* packed) {
+  Value* x = rewriter.Permute(conv.input(0), ChannelsLastPerm(conv.input(1)->rank()));
+  Value* y = rewriter.Add(layer, {x, packed, conv.input(2)});
   if (!y->type.has_rank) return Declined("the rank of the bias is not known");
   return rewriter.Replace(conv, ToChannelsFirst(rewriter, y));
 }
 
 /// conv(x) -> to_first(packed_conv(to_last(x))). A pointwise one is then a plain product.
 template <bool kAllowWinograd>
-Outcome SelectPackedConv(Rewriter& rewriter, Match<Conv> match) {
-  return SelectChannelsLast(
-      rewriter, match, [&](const Conv& conv, Value* x, Value* w, Value* bias) {
-        const int64_t outputs = w->dims()[0].value();
-        if (conv.groups == 1 && conv.window.is_pointwise()) {
-          Value* matrix = rewriter.ReshapeTo(w, {outputs, w->dims()[1]});
-          return rewriter.Add(PackedMatMul{outputs},
-                              {x, rewriter.Add(PackMatrix{true}, {matrix}), bias});
-        }
-        return rewriter.Add(
-            PackedConv{
-                .conv = conv, .outputs = outputs, .allow_winograd = kAllowWinograd && !conv.exact},
-            {x, rewriter.Add(PackFilter{conv.groups}, {w}), bias});
-      });
+Outcome SelectPackedConv(Rewriter& rewriter, Match<Conv> conv) {
+  Value* weights = conv.input(1);
+  if (const auto refusal = RefuseFilter(*weights)) return *refusal;
+  const Shape shape = weights->type.StaticShape().value();
+  Value* packed =
+      IsPlainProduct(conv.op(), shape)
+          ? rewriter.Add(PackMatrix{true}, {rewriter.ReshapeTo(weights, {shape[0], shape[1]})})
+          : rewriter.Add(PackFilter{conv->groups}, {weights});
+  return ReplaceConv(rewriter, conv, packed, {}, kAllowWinograd);
 }
 
-Outcome SelectPackedConvTranspose(Rewriter& rewriter, Match<ConvTranspose> match) {
-  return SelectChannelsLast(
-      rewriter, match, [&](const ConvTranspose& conv, Value* x, Value* w, Value* bias) {
-        return rewriter.Add(PackedConvTranspose{conv, w->dims()[1].value() * conv.groups},
-                            {x, rewriter.Add(PackFilter{conv.groups, true}, {w}), bias});
-      });
+Outcome SelectPackedConvTranspose(Rewriter& rewriter, Match<ConvTranspose> conv) {
+  Value* weights = conv.input(1);
+  if (const auto refusal = RefuseFilter(*weights)) return *refusal;
+  const Shape shape = weights->type.StaticShape().value();
+  return ReplaceChannelsLast(
+      rewriter, conv.node(),
+      PackedConvTranspose{WithKernelOf(conv.op(), shape), shape[1] * conv->groups},
+      rewriter.Add(PackFilter{conv->groups, true}, {weights}));
 }
 
 /// pool(x) -> to_first(pool(to_last(x)))
@@ -93,6 +94,23 @@ Outcome SelectChannelsLastPool(Rewriter& rewriter, Match<Pool> pool) {
 }
 
 }  // namespace
+
+bool IsPlainProduct(const Conv& conv, const Shape& weights) {
+  return conv.groups == 1 && WithKernelOf(conv, weights).window.is_pointwise();
+}
+
+Outcome ReplaceConv(Rewriter& rewriter, Match<Conv> conv, Value* packed, const WeightFormat& format,
+                    bool allow_winograd) {
+  const Shape shape = conv.input(1)->type.StaticShape().value();
+  if (IsPlainProduct(conv.op(), shape)) {
+    return ReplaceChannelsLast(rewriter, conv.node(), PackedMatMul{shape[0], {}, format}, packed);
+  }
+  const PackedConv layer{.conv = WithKernelOf(conv.op(), shape),
+                         .outputs = shape[0],
+                         .allow_winograd = allow_winograd && !conv->exact,
+                         .format = format};
+  return ReplaceChannelsLast(rewriter, conv.node(), layer, packed);
+}
 
 Rules SelectionRules(bool allow_winograd) {
   return {MakeRule<ReadRightOperandTransposed>("matmul-transposed-operand"),

@@ -10,7 +10,7 @@ namespace kiln {
 
 using NodeNames = std::set<std::string, std::less<>>;
 
-/// Which layers store their weights in fewer bits than f32. Names match nodes and their origins.
+/// Which layers store their weights in fewer bits than f32.
 struct WeightChoice {
   /// For the layers that are neither compressed nor kept: f32, f16 or bf16.
   WeightType type = WeightType::kFloat32;
@@ -19,7 +19,7 @@ struct WeightChoice {
   /// These get 8-bit levels, with a scale for each output.
   bool compresses_all = false;
   NodeNames compressed;
-  /// These lose no precision, whatever else is asked for.
+  /// These, and the layers that they are fused into, lose no precision, whatever else is asked for.
   NodeNames kept;
   /// Lets a product round its input to 8 bits, where the model allows that.
   bool may_round_inputs = true;
@@ -28,10 +28,6 @@ struct WeightChoice {
   WeightType own_type = WeightType::kFloat32;
   /// The layers that the model computes in that type.
   NodeNames own_layers;
-
-  bool is_lossy() const {
-    return type != WeightType::kFloat32 || compresses_all || !compressed.empty();
-  }
 };
 
 }  // namespace kiln

@@ -10,7 +10,9 @@ struct MatMul {
   static constexpr std::string_view kType = "MatMul";
   /// Swaps the last two axes of the right input first.
   bool transpose_b = false;
-  KILN_FIELDS(transpose_b)
+  /// The model lets an engine round the left input to 8 bits, in blocks, where that is faster.
+  bool may_round_a = false;
+  KILN_FIELDS(transpose_b, may_round_a)
 
   /// A product of concrete shapes, as a batch of matrices. Strides count whole matrices.
   struct Layout {

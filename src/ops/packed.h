@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "base/functions.h"
+#include "base/weight_format.h"
 #include "ops/convolution.h"
 #include "ops/operation.h"
 
@@ -28,8 +29,15 @@ struct PackFilter {
   bool transposed = false;
   KILN_FIELDS(groups, transposed)
 
+  /// `inputs` and `outputs` are those of one group.
+  bool IsDepthwise(const Dim& inputs, const Dim& outputs) const;
   Dims Infer(const Operands& in) const;
 };
+
+// What panels of f32, [..., depth, 16], become in a `format`. Levels are u8 [..., bytes].
+DType StoredDType(const WeightFormat& format);
+/// Throws `Error` if the format does not suit them.
+Dims StoredDims(const WeightFormat& format, Dims panels);
 
 /// activation(sum + bias + residual), or activation(sum + bias) + residual.
 struct Epilogue {
@@ -47,7 +55,10 @@ struct PackedMatMul {
   static constexpr std::string_view kType = "PackedMatMul";
   int64_t outputs = 0;
   Epilogue epilogue;
-  KILN_FIELDS(outputs, epilogue)
+  WeightFormat format;
+  /// As `MatMul::may_round_a`.
+  bool may_round_input = false;
+  KILN_FIELDS(outputs, epilogue, format, may_round_input)
 
   Dims Infer(const Operands& in) const;
 };
@@ -61,7 +72,8 @@ struct PackedConv {
   /// The input is still [batch, channel, ...].
   bool planar = false;
   bool allow_winograd = true;
-  KILN_FIELDS(conv, outputs, epilogue, planar, allow_winograd)
+  WeightFormat format;
+  KILN_FIELDS(conv, outputs, epilogue, planar, allow_winograd, format)
 
   /// Given that its packed weights have two axes.
   bool is_depthwise() const { return conv.groups == outputs; }
@@ -75,8 +87,22 @@ struct PackedConvTranspose {
   ConvTranspose conv;
   int64_t outputs = 0;
   Epilogue epilogue;
-  KILN_FIELDS(conv, outputs, epilogue)
+  WeightFormat format;
+  KILN_FIELDS(conv, outputs, epilogue, format)
 
+  Dims Infer(const Operands& in) const;
+};
+
+/// `Gather` on axis 0 of a table [entries, width], whose transpose is stored as narrow panels.
+/// Inputs: indices, panels.
+struct PackedGather {
+  static constexpr std::string_view kType = "PackedGather";
+  int64_t entries = 0;
+  int64_t width = 0;
+  WeightFormat format;
+  KILN_FIELDS(entries, width, format)
+
+  DType ResultDType(const Operands& in) const;
   Dims Infer(const Operands& in) const;
 };
 

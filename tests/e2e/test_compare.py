@@ -40,7 +40,7 @@ def test_finds_the_step_where_the_results_part(kiln):
     save_model(CANCELLING, w=floats([4], [-4]))
     np.save("x.npy", floats([1e38, 1e38]))
     printed = kiln.call("compare", "model.onnx", "-i", "x.npy", status=1).stdout
-    assert re.search(r"^!.*", printed, re.MULTILINE)[0].count("product") == 1
+    assert re.search(r"^>.*", printed, re.MULTILINE)[0].count("product") == 1
     assert not graphkiln.compare("model.onnx", {"x": np.load("x.npy")})["agrees"]
     assert graphkiln.compare("model.onnx", {"x": floats([3, 1])})["agrees"]
 

@@ -280,10 +280,9 @@ def test_what_does_less_than_it_asks_says_so(build):
     save_model(NEGATE)
     assert build(soc_version="cpu", precision_mode="force_fp32") == ""
     lines = build(soc_version="Ascend310", precision_mode="force_fp16", aicore_num=2).splitlines()
-    assert len(lines) == 3
+    assert len(lines) == 2
     assert "aicore_num has no effect" in lines[0]
-    assert "force_fp16 is not implemented" in lines[1]
-    assert "built for the CPU" in lines[2]
+    assert "built for the CPU" in lines[1]
 
 
 def test_log(build):

@@ -77,6 +77,8 @@ using Recipes = std::vector<Recipe>;
 Recipes GeneralRecipes();
 /// Convolutions, pooling and products, and what is fused into them.
 Recipes LayerRecipes();
+/// Float layers on weights that are stored as integers.
+Recipes LevelRecipes();
 /// Norms, activations and attention as exporters spell them, and near misses of these.
 Recipes PatternRecipes();
 

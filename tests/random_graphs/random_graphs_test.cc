@@ -35,7 +35,7 @@ struct Trial {
 
 std::vector<Datum> DraftGraph(Draft& draft, const Steps& steps) {
   Recipes recipes;
-  for (const Recipes& part : {GeneralRecipes(), LayerRecipes(), PatternRecipes()}) {
+  for (const Recipes& part : {GeneralRecipes(), LayerRecipes(), LevelRecipes(), PatternRecipes()}) {
     recipes.insert(recipes.end(), part.begin(), part.end());
   }
   for (const uint64_t seed : steps) {

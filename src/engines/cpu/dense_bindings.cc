@@ -3,9 +3,13 @@
 #include "engines/cpu/bindings.h"
 #include "kernels/conv.h"
 #include "kernels/gemm.h"
+#include "kernels/narrow_panels.h"
+#include "kernels/parallel.h"
 #include "kernels/pooling.h"
 #include "kernels/separable_block.h"
+#include "ops/elements.h"
 #include "ops/matmul.h"
+#include "ops/movement.h"
 #include "ops/packed.h"
 #include "ops/pooling.h"
 #include "ops/strides.h"
@@ -86,16 +90,46 @@ Kernel BindPackFilter(const PackFilter& op, const BindContext& context) {
 Kernel BindPackedMatMul(const PackedMatMul& op, const BindContext& context) {
   const int64_t depth = context.inputs[0].shape().back();
   const int64_t rows = context.output().elements() / op.outputs;
+  const auto run = [&op, rows, depth](const KernelArgs& args) {
+    const auto weights =
+        kernels::StoredPanels::Packed(args.inputs[kPackedWeights], depth, op.format);
+    kernels::Gemm({rows,
+                   op.outputs,
+                   depth,
+                   args.input(kPackedX),
+                   depth,
+                   weights,
+                   args.output(),
+                   op.outputs,
+                   EpilogueOf(op.epilogue, args),
+                   {},
+                   op.may_round_input},
+                  args.pool);
+  };
   return {.name = "gemm",
-          .run =
-              [&op, rows, depth](const KernelArgs& args) {
-                kernels::Gemm({rows, op.outputs, depth, args.input(kPackedX), depth,
-                               kernels::Panels::Packed(args.input(kPackedWeights), depth),
-                               args.output(), op.outputs, EpilogueOf(op.epilogue, args)},
-                              args.pool);
-              },
+          .run = run,
           .flops = FlopsOfProduct(context.output(), depth),
           .flushes_denormals = true};
+}
+
+Kernel BindPackedGather(const PackedGather& op, const BindContext& context) {
+  const DType dtype = context.inputs[0].dtype();
+  const int64_t count = context.inputs[0].elements();
+  const auto run = [&op, dtype, count](const KernelArgs& args) {
+    const Tensor indices = Tensor::Wrap(dtype, {count}, args.inputs[0]);
+    const auto entry = [&](int64_t i) {
+      return NormalizeIndex(ReadAt<int64_t>(indices, i), op.entries);
+    };
+    for (int64_t i = 0; i < count; ++i) entry(i);  // A bad one must throw on this thread.
+    const auto table = kernels::StoredPanels::Packed(args.inputs[1], op.width, op.format);
+    const int64_t work = op.width * kernels::kPanelWidth;
+    kernels::ParallelRanges(args.pool, count, work, [&](int64_t begin, int64_t end, int) {
+      for (int64_t i = begin; i < end; ++i) {
+        kernels::WidenColumn(table, entry(i), op.width, args.output() + i * op.width);
+      }
+    });
+  };
+  return {.name = "gather.packed", .run = run};
 }
 
 Kernel ConvKernel(const kernels::ConvShape& shape, const Epilogue& epilogue, bool allow_winograd,
@@ -119,7 +153,8 @@ Kernel BindPackedConv(const PackedConv& op, const BindContext& context) {
   if (op.planar) std::rotate(x.begin() + 1, x.begin() + 2, x.end());
   return ConvKernel({WindowOf(op.conv.window, x, context.output().shape()),
                      {x.back(), op.outputs, op.conv.groups},
-                     op.planar},
+                     op.planar,
+                     op.format},
                     op.epilogue, op.allow_winograd, context.threads);
 }
 
@@ -128,24 +163,22 @@ Kernel BindPackedConvTranspose(const PackedConvTranspose& op, const BindContext&
   kernels::Window window = WindowOf(op.conv.window, x, context.output().shape());
   if (x.size() == 4) window.y.pad_begin = op.conv.CropBegin(0, window.y.input).value();
   window.x.pad_begin = op.conv.CropBegin(x.size() - 3, window.x.input).value();
-  return ConvKernel({window, {x.back(), op.outputs, op.conv.groups, true}}, op.epilogue, false,
-                    context.threads);
+  return ConvKernel({window, {x.back(), op.outputs, op.conv.groups, true}, false, op.format},
+                    op.epilogue, false, context.threads);
 }
 
 kernels::SeparableBlock::Operands BlockOperands(const SeparableConv& op, const KernelArgs& args) {
-  const auto layer = [&](size_t weights, const Epilogue& epilogue, bool is_last) {
+  const auto layer = [&](size_t weights, const auto& part, bool is_last) {
     const size_t residual = is_last ? SeparableConv::kResidual : args.inputs.size();
-    return kernels::SeparableBlock::Layer{args.input(weights),
-                                          EpilogueOf(epilogue, args, weights + 1, residual)};
+    return kernels::SeparableBlock::Layer{
+        args.input(weights), EpilogueOf(part.epilogue, args, weights + 1, residual), part.format};
   };
   kernels::SeparableBlock::Operands operands{
       .x = args.input(0),
-      .depthwise = layer(SeparableConv::kDepthwise, op.depthwise.epilogue, !op.projection),
+      .depthwise = layer(SeparableConv::kDepthwise, op.depthwise, !op.projection),
       .y = args.output()};
-  if (op.expansion)
-    operands.expansion = layer(SeparableConv::kExpansion, op.expansion->epilogue, false);
-  if (op.projection)
-    operands.projection = layer(SeparableConv::kProjection, op.projection->epilogue, true);
+  if (op.expansion) operands.expansion = layer(SeparableConv::kExpansion, *op.expansion, false);
+  if (op.projection) operands.projection = layer(SeparableConv::kProjection, *op.projection, true);
   return operands;
 }
 
@@ -189,6 +222,7 @@ Bindings DenseBindings() {
           BindingFor<PackMatrix, BindPackMatrix>(),
           BindingFor<PackFilter, BindPackFilter>(),
           BindingFor<PackedMatMul, BindPackedMatMul>(),
+          BindingFor<PackedGather, BindPackedGather>(),
           BindingFor<PackedConv, BindPackedConv>(),
           BindingFor<PackedConvTranspose, BindPackedConvTranspose>(),
           BindingFor<SeparableConv, BindSeparableConv>(),

@@ -130,8 +130,8 @@ Term UnpackRows(const Call& c, Term bytes, int64_t rows, int64_t bits, int64_t c
 }
 
 Results ExpandMatMulNBits(const Call& c) {
-  // It allows a lower precision, and does not ask for one.
-  c.Waive("accuracy_level");
+  // A level allows a lower precision, and does not ask for one. 4 stands for int8.
+  const bool may_round = c.Int("accuracy_level", 0) == 4;
   c.RefuseInput(4, "g_idx");
   const int64_t depth = c.Positive("K");
   const int64_t columns = c.Positive("N");
@@ -140,19 +140,22 @@ Results ExpandMatMulNBits(const Call& c) {
   if (bits != 2 && bits != 4 && bits != 8) Fail("expected 2, 4 or 8 bits, found {}", bits);
   const int64_t blocks = (depth + block - 1) / block;
 
-  Term levels = UnpackRows(c, c.in(1), columns, bits, depth);
+  const DType level_type = bits == 8 ? DType::kUint8 : DType::kUint4;
+  Term levels = UnpackRows(c, c.in(1), columns, bits, depth).To(level_type);
   Term zeros = c.optional(3);
   if (!zeros) {
     zeros = levels.Constant(1 << (bits - 1)).Expand({columns, blocks});
   } else if (zeros.dtype() == DType::kUint8) {
-    zeros = UnpackRows(c, zeros, columns, bits, blocks);
+    zeros = UnpackRows(c, zeros, columns, bits, blocks).To(level_type);
   } else {
     zeros = zeros.Reshape({columns, blocks});
     levels = levels.To(zeros.dtype());
   }
   const Term weights = levels.Then(Dequantize{c.in(0).dtype(), 1, block},
                                    {c.in(2).Reshape({columns, blocks}), zeros});
-  return PlusOptional(c.in(0).Then(MatMul{.transpose_b = true}, {weights}), c.optional(5));
+  return PlusOptional(
+      c.in(0).Then(MatMul{.transpose_b = true, .may_round_a = may_round}, {weights}),
+      c.optional(5));
 }
 
 }  // namespace

@@ -4,7 +4,7 @@
 
 #include "kiln/datum.h"
 
-namespace kiln::cli {
+namespace kiln {
 
 /// A float is right if it is within `atol + rtol * |expected| + of_largest * largest`, where
 /// `largest` is the greatest finite magnitude in the expected tensor. All else must be equal.
@@ -21,4 +21,8 @@ struct Comparison {
 
 Comparison Compare(const Datum& actual, const Datum& expected, const Tolerance& tolerance);
 
-}  // namespace kiln::cli
+/// The greatest error over the largest expected magnitude. Infinite if the two differ in a way that
+/// has no such measure.
+double RelativeError(const Datum& actual, const Datum& expected);
+
+}  // namespace kiln

@@ -1,15 +1,14 @@
-#include "cli/comparison.h"
+#include "compiler/comparison.h"
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
 
 #include "base/text.h"
-#include "cli/printing.h"
 #include "compiler/values.h"
 #include "ops/elements.h"
 
-namespace kiln::cli {
+namespace kiln {
 namespace {
 
 /// Counts the wrong elements and remembers the worst.
@@ -111,4 +110,9 @@ Comparison Compare(const Datum& actual, const Datum& expected, const Tolerance& 
   return all;
 }
 
-}  // namespace kiln::cli
+double RelativeError(const Datum& actual, const Datum& expected) {
+  const Comparison result = Compare(actual, expected, {.of_largest = 1e30});
+  return result.fault.empty() ? result.error_of_largest : std::numeric_limits<double>::infinity();
+}
+
+}  // namespace kiln

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "base/weight_format.h"
+#include "ops/convolution.h"
+#include "passes/rewriter.h"
+
+// What the rules for f32 weights share with those for levels.
+namespace kiln::lower {
+
+/// Whether a convolution with weights of this shape is a plain product.
+bool IsPlainProduct(const Conv& conv, const Shape& weights);
+
+/// conv(x) -> to_first(packed layer(to_last(x))), on weights that are `packed` already.
+Outcome ReplaceConv(Rewriter& rewriter, Match<Conv> conv, Value* packed, const WeightFormat& format,
+                    bool allow_winograd);
+
+/// Runs the same kernel that packs weights which are known only at run time.
+Tensor RunPacking(const Operation& pack, const Tensor& weights);
+
+/// The recipe for that.
+Constant PackedConstant(const Operation& pack, const Constant& weights);
+
+}  // namespace kiln::lower

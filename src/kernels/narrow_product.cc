@@ -19,7 +19,8 @@ constexpr int kMostPanels = kRegisterTile.columns / kPanelWidth;
 // Most layers take one pass, so that each panel is read in one run.
 constexpr int64_t kPassDepth = 4096;
 constexpr int64_t kMostChunks = kPassDepth / WeightFormat::kBlockUnit;
-constexpr int64_t kBytesAhead = 1024;
+// In each stream. On Zen 3, 300 to 700 bytes reach the bandwidth of the f32 product.
+constexpr int64_t kBytesAhead = 512;
 
 /// The panels that are multiplied side by side. Their sums take half of the registers.
 constexpr int PanelsFor(int rows) {

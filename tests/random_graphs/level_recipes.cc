@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "base/arithmetic.h"
 #include "ops/convolution.h"
 #include "ops/elements.h"
 #include "ops/matmul.h"
@@ -26,7 +27,7 @@ Value* DequantizedWeights(Draft& d, const Shape& shape, int64_t output_axis) {
   Dequantize op{.block = d.Among({0, 0, 0, 8, 16, 24, 3})};
   op.axis = (op.block == 0) != d.OneIn(8) ? output_axis : 1 - output_axis;
   Shape scales = shape;
-  if (op.block > 0) scales[op.axis] = CeilDiv(shape[op.axis], op.block);
+  if (op.block > 0) scales[op.axis] = CeilDiv<int64_t>(shape[op.axis], op.block);
   if (op.block == 0) scales = d.OneIn(4) ? Shape{} : Shape{shape[op.axis]};
   const auto depth =
       static_cast<double>(shape.elements()) / static_cast<double>(shape[output_axis]);

@@ -116,9 +116,36 @@ Results ExpandQLinearGlobalAveragePool(const Call& c) {
   return QuantizeResult(c, x.Reduce(ReduceFn::kMean, Span(first, first + x.rank() - 2)), 3);
 }
 
+/// What `UnpackRows` gives for a constant matrix. Folding its operators takes ten times as long.
+Constant UnpackedConstant(const Constant& bytes, DType dtype, int64_t bits, int64_t count) {
+  const Shape shape{bytes.shape()[0], count};
+  const auto load = [=] {
+    const Tensor packed = bytes.Load();
+    const Tensor numbers(dtype, shape);
+    const int64_t row_bytes = packed.shape()[1];
+    auto* to = numbers.data<uint8_t>();
+    for (int64_t row = 0; row < shape[0]; ++row) {
+      const uint8_t* from = packed.data<uint8_t>() + row * row_bytes;
+      for (int64_t bit = 0; bit < count * bits; bit += bits) {
+        *to++ = from[bit >> 3] >> (bit & 7) & ((1 << bits) - 1);
+      }
+    }
+    return numbers;
+  };
+  return Constant::Deferred(dtype, shape, load, bytes.cost() + 1);
+}
+
 /// `count` numbers from each row of bytes, the first in the lowest bits.
 Term UnpackRows(const Call& c, Term bytes, int64_t rows, int64_t bits, int64_t count) {
+  if (bytes.dtype() != DType::kUint8)
+    Fail("expected packed weights of u8, found {}", bytes.dtype());
+  const DType dtype = bits == 8 ? DType::kUint8 : DType::kUint4;
   Term numbers = bytes.Reshape({rows, -1});
+  if (const std::optional<Constant>& constant = numbers->constant) {
+    const int64_t found = constant->shape()[1] * 8 / bits;
+    if (found < count) Fail("expected {} packed numbers for each output, found {}", count, found);
+    return c.Literal(UnpackedConstant(*constant, dtype, bits, count));
+  }
   if (bits < 8) {
     const Term shifts = (c.List(Span(0, 8 / bits)) * bits).To(DType::kUint8);
     numbers = numbers.Trailed(1)
@@ -126,7 +153,7 @@ Term UnpackRows(const Call& c, Term bytes, int64_t rows, int64_t bits, int64_t c
                   .Apply(BinaryFn::kAnd, (1 << bits) - 1)
                   .Reshape({rows, -1});
   }
-  return numbers.Slice(1, 0, count);
+  return numbers.Slice(1, 0, count).To(dtype);
 }
 
 Results ExpandMatMulNBits(const Call& c) {
@@ -140,13 +167,12 @@ Results ExpandMatMulNBits(const Call& c) {
   if (bits != 2 && bits != 4 && bits != 8) Fail("expected 2, 4 or 8 bits, found {}", bits);
   const int64_t blocks = (depth + block - 1) / block;
 
-  const DType level_type = bits == 8 ? DType::kUint8 : DType::kUint4;
-  Term levels = UnpackRows(c, c.in(1), columns, bits, depth).To(level_type);
+  Term levels = UnpackRows(c, c.in(1), columns, bits, depth);
   Term zeros = c.optional(3);
   if (!zeros) {
     zeros = levels.Constant(1 << (bits - 1)).Expand({columns, blocks});
   } else if (zeros.dtype() == DType::kUint8) {
-    zeros = UnpackRows(c, zeros, columns, bits, blocks).To(level_type);
+    zeros = UnpackRows(c, zeros, columns, bits, blocks);
   } else {
     zeros = zeros.Reshape({columns, blocks});
     levels = levels.To(zeros.dtype());

@@ -5,11 +5,11 @@
 
 #include "base/text.h"
 #include "cli/command.h"
-#include "compiler/comparison.h"
 #include "cli/inputs.h"
 #include "cli/model_flags.h"
 #include "cli/printing.h"
 #include "cli/report.h"
+#include "compiler/comparison.h"
 #include "compiler/pipeline.h"
 #include "model/om_file.h"
 #include "ops/movement.h"
@@ -54,7 +54,8 @@ std::optional<double> ErrorInEitherLayout(const Datum& result, const Datum& sour
   if (!result.is_tensor() || !source.is_tensor() || source.tensor().shape().size() < 3) return {};
   std::optional<double> error;
   for (const Tensor& form : {source.tensor(), ChannelsLast(source.tensor())}) {
-    if (form.dtype() != result.tensor().dtype() || form.shape() != result.tensor().shape()) continue;
+    if (form.dtype() != result.tensor().dtype() || form.shape() != result.tensor().shape())
+      continue;
     error = std::min(RelativeError(result, form), error.value_or(HUGE_VAL));
   }
   return error;
@@ -116,8 +117,9 @@ class CompareCommand final : public Command {
  public:
   void Declare(Flags& flags) override {
     flags.Positional("MODEL", path_, "The source model. Any options of `kiln build` apply");
-    flags.Number("--of-largest", "X", tolerance_,
-                 "Error allowed, relative to a result's largest element (default: max_error, or 1e-3)");
+    flags.Number(
+        "--of-largest,--of_largest", "X", tolerance_,
+        "Error allowed, relative to a result's largest element (default: max_error, or 1e-3)");
     flags.Switch("--json", json_, "Print the errors as JSON");
     flags.Text("--html", "FILE", html_path_, "Also write a page with the graph, errors and times");
     input_flags_.Declare(flags);
@@ -217,7 +219,8 @@ class CompareCommand final : public Command {
     }
     fmt::print("\n");
     if (first != nullptr) {
-      PrintField("first over", fmt::format("{}  differs by {:.1e}", Title(*first->step), first->error));
+      PrintField("first over",
+                 fmt::format("{}  differs by {:.1e}", Title(*first->step), first->error));
       PrintField("made by", first->rules.empty() ? "no rule" : Join(first->rules));
     }
     for (const auto& [name, error] : outputs_) {

@@ -52,7 +52,7 @@ Datum ReadInputFile(const std::string& path, const PortInfo& port,
     if (path.ends_with(".bin")) return ReadRawBytes(file->bytes(), port, raw_shape);
     if (IsNpy(file->bytes())) return ReadNpy(file->bytes());
     if (!read_picture) {
-      Fail("expected a NumPy array, or a file named .pb or .bin; only `kiln` reads pictures");
+      Fail("expected a NumPy array, or a file named .pb or .bin; pictures need `kiln build`");
     }
     if (const auto picture = read_picture(file->bytes(), port)) return *picture;
     Fail("expected a NumPy array, a picture, or a file named .pb or .bin");

@@ -23,7 +23,7 @@ constexpr int64_t kMostChunks = kPassDepth / WeightFormat::kBlockUnit;
 constexpr int64_t kBytesAhead = 512;
 
 /// The panels that are multiplied side by side. Their sums take half of the registers.
-constexpr int PanelsFor(int rows) {
+[[maybe_unused]] constexpr int PanelsFor(int rows) {
   return std::clamp(kRegisters / 2 / (rows * kPanelVectors), 1, kMostPanels);
 }
 
@@ -297,8 +297,8 @@ class RoundingSummer {
 };
 #endif
 
-HWY_NOINLINE void WritePanel(const Slab& slab, const TileWriter& writer, const float* totals,
-                             int64_t column) {
+[[maybe_unused]] HWY_NOINLINE void WritePanel(const Slab& slab, const TileWriter& writer,
+                                              const float* totals, int64_t column) {
   const Product& p = slab.product;
   for (int64_t r = 0; r < slab.rows; ++r) {
     Tile<1, kPanelVectors> sums;
@@ -343,7 +343,7 @@ void MultiplySlabOf(const Slab& slab) {
 #if HWY_TARGET == HWY_AVX2
   if (RoundsInputs(slab.product)) return MultiplySlab<RoundingSummer>(slab);
 #endif
-  if constexpr (!kIsPortable) {
+  if constexpr (!kIsPortable) {  // There, nothing suits registers, and all above is unused.
     const WeightType type = slab.product.b.format.type;
     if (type == kFloat16) return MultiplySlab<HalfSummer<kFloat16>>(slab);
     if (type == kBFloat16) return MultiplySlab<HalfSummer<kBFloat16>>(slab);

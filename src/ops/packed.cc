@@ -127,7 +127,7 @@ Dims StoredDims(const WeightFormat& format, Dims panels) {
   }
   panels.pop_back();
   Unify(panels.back(), format.depth, "the input's and the weights' depths");
-  panels.back() = format.PanelBytes(format.depth);
+  if (!panels.back().is_unknown()) panels.back() = format.PanelBytes(format.depth);
   return panels;
 }
 

@@ -254,7 +254,7 @@ def test_matmul_nbits_stays_narrow(kiln, bits, block, has_zeros):
     assert size() <= level_bytes * (1 + 40 / bits / block) + 4 * 80 + 64
     for rows in (1, 3, 20):
         x = normal(rows, 500)
-        report = graphkiln.compare("model.onnx", {"x": x}, **{"of-largest": 5e-6})
+        report = graphkiln.compare("model.onnx", {"x": x}, of_largest=5e-6)
         assert report["agrees"]
         if bits == 4:  # With 8 bits, ONNX Runtime rounds the input.
             (expected,) = onnxruntime.InferenceSession("model.onnx").run(None, {"x": x})

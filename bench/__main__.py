@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import ascend, precision, report, shapes, speed, startup, workloads
+from bench import ascend, precision, report, scaling, shapes, speed, startup, workloads
 from bench.peers import PEERS
 from bench.plan import Plan
 from bench.race import Pace
@@ -20,6 +20,7 @@ SECTIONS = {
     "zoo": speed.zoo,
     "startup": startup.startup,
     "shapes": shapes.shapes,
+    "scaling": scaling.scaling,
     "gears": ascend.gears_and_aipp,
     "precision": precision.precision,
 }

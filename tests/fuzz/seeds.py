@@ -1,4 +1,4 @@
-"""seeds.py FOLDER: writes the fuzzers' first inputs, from the tests' own models and ONNX's suite."""
+"""seeds.py FOLDER: writes the first inputs of the fuzzers, from our tests and those of ONNX."""
 
 import contextlib
 import sys

@@ -1,0 +1,156 @@
+"""Writes the files that this release's folder lacks. It never replaces one."""
+
+import contextlib
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+from models import ROOT, floats, save_model
+
+KILN = Path(os.environ.get("KILN", ROOT / "build/release/bin/kiln")).resolve()
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+RANDOM = np.random.default_rng(0)
+
+
+def normal(*shape):
+    return RANDOM.standard_normal(shape).astype(np.float32) / 2
+
+
+def run(*command):
+    return subprocess.run(list(map(str, command)), check=True, stdout=subprocess.PIPE).stdout
+
+
+AFFINE = (
+    "(float[1,3] x) => (float[1,2] y) { p = MatMul(x, w) y = Add(p, b) }",
+    floats([1, 2, 3]),
+    {"w": floats([1, 2], [3, 4], [5, 6]), "b": floats(10, 20)},
+)
+LAYERS = (
+    """(float[n,3,8,8] x)
+        => (float[n,20,8,8] a, float[n,8,8,8] b, float[n,6,17,17] c, float[n,19] y) {
+        first = Conv<pads = [1, 1, 1, 1]>(x, dense, bias)
+        a = Relu(first)
+        b = Conv<pads = [1, 1, 1, 1], group = 2>(a, grouped)
+        narrow = Conv<pads = [1, 1, 1, 1], group = 2>(b, fours)
+        c = ConvTranspose<strides = [2, 2], group = 2>(narrow, spread)
+        wide = Conv(b, expand)
+        each = Conv<pads = [1, 1, 1, 1], group = 32>(wide, depthwise)
+        thin = Conv(each, project)
+        rows = Flatten(thin)
+        y = MatMul(rows, matrix)
+    }""",
+    normal(1, 3, 8, 8),
+    {
+        "dense": normal(20, 3, 3, 3),
+        "bias": normal(20),
+        "grouped": normal(8, 10, 3, 3),
+        "fours": normal(8, 4, 3, 3),
+        "spread": normal(8, 3, 3, 3),
+        "expand": normal(32, 8, 1, 1),
+        "depthwise": normal(32, 1, 3, 3),
+        "project": normal(2, 32, 1, 1),
+        "matrix": normal(128, 19),
+    },
+)
+TABLE = (
+    "(int64[3] x) => (float[3,64] y) { table = Tile(rows, repeats) y = Gather(table, x) }",
+    np.array([0, 517, 1023]),
+    # Few distinct rows keep the files small in version control.
+    {"rows": normal(7, 64), "repeats": np.array([147, 1])},
+)
+FOUR_BITS = (
+    """(float[n,40] x) => (float[n,19] y) {
+        levels = Cast<to = 22>(integers)
+        w = DequantizeLinear<axis = 0, block_size = 16>(levels, scales)
+        y = MatMul(x, w)
+    }""",
+    normal(3, 40),
+    {"integers": RANDOM.integers(-8, 8, (40, 19), np.int8), "scales": normal(3, 19)},
+)
+# Control flow, and weights that are packed as the model runs.
+STEPS = (
+    """(float[2,2,3,3] x) => (float[2,2,1,1] y) {
+        own = Conv(x, x)
+        mean = ReduceMean<keepdims = 0>(own)
+        positive = Greater(mean, zero)
+        chosen = If(positive) <
+            then_branch = first () => (float[2,2,1,1] a) { a = Conv(own, own) },
+            else_branch = second () => (float[2,2,1,1] b) { b = Neg(own) }>
+        y = Loop(trips, , chosen) <
+            body = step (int64 i, bool on, float[2,2,1,1] c) => (bool still, float[2,2,1,1] d) {
+                still = Identity(on)
+                d = Add(c, own)
+            }>
+    }""",
+    np.abs(normal(2, 2, 3, 3)),
+    {"zero": np.array(0, np.float32), "trips": np.array(3)},
+)
+FP16 = ["--precision_mode=force_fp16"]
+BF16 = ["--precision_mode=allow_mix_precision"]
+INT8 = ["--enable_compress_weight=true"]
+
+# A name is the model's, and then any variant. For each file: its model, its build options,
+# and how far it may lie from ONNX Runtime's answer, relative to the largest value.
+FILES = {
+    "affine.om": (AFFINE, [], 0),
+    "affine.air": (AFFINE, [], 0),
+    "layers.om": (LAYERS, [], 1e-5),
+    "layers.air": (LAYERS, [], 1e-5),
+    "layers-fp16.om": (LAYERS, FP16, 2e-3),
+    "layers-bf16.om": (LAYERS, BF16, 2e-2),
+    "layers-int8.om": (LAYERS, INT8, 3e-2),
+    "table-fp16.om": (TABLE, FP16, 1e-3),
+    "table-bf16.om": (TABLE, BF16, 1e-2),
+    "table-int8.om": (TABLE, INT8, 1e-2),
+    "steps.om": (STEPS, [], 1e-5),
+    "steps.air": (STEPS, [], 1e-5),
+    "four_bits.om": (FOUR_BITS, [], 1e-5),
+}
+
+
+def write_air(source):
+    libraries = KILN.parents[1] / "lib"
+    paths = [f"-I{ROOT}/include", f"-L{libraries}", f"-Wl,-rpath,{libraries}"]
+    program = Path(__file__).resolve().with_name("programs") / "ge_program.cc"
+    run("g++", program, "-o", "program", *paths, "-lkiln_compiler", "-lkiln_runtime")
+    run("./program", source, source.stem)
+
+
+def make(target, model, options, tolerance):
+    text, x, weights = model
+    source = Path(save_model(text, f"{target.stem.partition('-')[0]}.onnx", **weights))
+    if target.suffix == ".air":
+        write_air(source)
+    else:
+        run(KILN, "build", source, "-o", target.name, *options)
+    np.save("x.npy", x)
+    run(KILN, "run", target.name, "-i", "x.npy", "-o", ".")
+    as_written = onnxruntime.SessionOptions()
+    as_written.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    oracle = onnxruntime.InferenceSession(source, as_written)
+    answers = {}
+    for index, expected in enumerate(oracle.run(None, {"x": x})):
+        answers[f"y{index}"] = found = np.load(f"output_{index}.npy")
+        np.testing.assert_allclose(found, expected, rtol=0, atol=tolerance * np.abs(expected).max())
+    np.savez(f"{target}.npz", x=x, **answers)
+    for file in (source, Path(target.name)):
+        if not target.with_name(file.name).exists():
+            target.with_name(file.name).write_bytes(file.read_bytes())
+
+
+def main():
+    release = run(KILN, "--version").decode().split()[-1].rpartition(".")[0]
+    folder = ROOT.resolve() / "tests/compatibility" / release
+    folder.mkdir(exist_ok=True)
+    for name, entry in FILES.items():
+        if not (folder / name).exists():
+            with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+                make(folder / name, *entry)
+            print(f"wrote {folder / name}")
+
+
+if __name__ == "__main__":
+    main()

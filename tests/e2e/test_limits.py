@@ -124,6 +124,21 @@ def test_a_loop_that_grows_ends_at_its_memory_limit(kiln):
     assert "memory limit of 5.0 MB" in capped(kiln, "run", model, "--random", "--memory_limit=5")
 
 
+def test_a_dump_that_claims_more_ports_than_it_shows(kiln):
+    count = 'attribute { name: "input_desc_nums" type: INT i: 65536 }'
+    graph = f'graph {{ node {{ name: "sum" op_type: "ge:AddN" {count} }} }}'
+    Path("dump.pbtxt").write_text(f'producer_name: "GE" {graph}')
+    assert "expected at most 1 ports, found port 65535" in capped(kiln, "build", "dump.pbtxt")
+
+
+def test_a_node_with_very_many_inputs(kiln):
+    graph = Graph()
+    graph.operand("x", floats(1))
+    graph.text += node("y", "Neg", {}, 'input: "x:0" ' * 60_000 + "output_desc {}")
+    Path("model.txt").write_text(graph.model())
+    assert "input" in capped(kiln, "build", "model.txt")[:300]
+
+
 def test_the_weights_of_an_air_file_cannot_leave_its_folder(kiln):
     def save(location):
         graph = Graph()

@@ -30,8 +30,8 @@ bool KeepsAxes(const SourceOp& op) {
 bool IsConvolution(const SourceOp& op) { return FindPort(op.inputs, "filter").has_value(); }
 
 /// Whether the input is laid out like the operator's result.
-bool SharesLayout(const SourceOp& op, const Port& input) {
-  return !IsConvolution(op) || input.name == "x" || input.name == "out_backprop";
+bool SharesLayout(bool is_convolution, const Port& input) {
+  return !is_convolution || input.name == "x" || input.name == "out_backprop";
 }
 
 ge::Format StatedFormat(const SourceOp& op, std::string_view attribute) {
@@ -50,13 +50,14 @@ ge::Format& FormatOf(const Value& value) {
 void PassForward(const Node& node) {
   SourceOp& op = *node.source();
   const bool keeps_axes = KeepsAxes(op);
+  const bool is_convolution = IsConvolution(op);
   ge::Format layout = ge::FORMAT_ND;
   for (size_t i = 0; i < op.inputs.size(); ++i) {
     ge::Format& format = op.inputs[i].desc.format;
     const Value* input = node.input(i);
-    const bool shares_layout = SharesLayout(op, op.inputs[i]);
+    const bool shares_layout = SharesLayout(is_convolution, op.inputs[i]);
     // A convolution goes by its own descriptor or attribute, whatever feeds it.
-    if (IsConvolution(op) && shares_layout) Adopt(format, StatedFormat(op, "data_format"));
+    if (is_convolution && shares_layout) Adopt(format, StatedFormat(op, "data_format"));
     if (input != nullptr) Adopt(format, FormatOf(*input));
     // The formats of biases and the like are only labels.
     const bool is_operand = i == 0 || (input != nullptr && !IsConstant(input->producer()));
@@ -72,9 +73,11 @@ void PassForward(const Node& node) {
 void PassBackward(const Node& node) {
   SourceOp& op = *node.source();
   const bool keeps_axes = KeepsAxes(op) && !op.outputs.empty();
+  const bool is_convolution = IsConvolution(op);
   for (size_t i = 0; i < op.inputs.size(); ++i) {
     ge::Format& format = op.inputs[i].desc.format;
-    if (keeps_axes && SharesLayout(op, op.inputs[i])) Adopt(format, op.outputs[0].desc.format);
+    if (keeps_axes && SharesLayout(is_convolution, op.inputs[i]))
+      Adopt(format, op.outputs[0].desc.format);
     if (node.input(i) != nullptr) Adopt(FormatOf(*node.input(i)), format);
   }
 }

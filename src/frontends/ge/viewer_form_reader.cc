@@ -10,7 +10,6 @@ namespace kiln::ascend {
 namespace {
 
 constexpr int kMaxViewerDepth = 10;
-constexpr int kMaxPorts = 1 << 16;
 
 /// Sets a field of a message that `ViewAttributes::AddField` has shown.
 void RestoreField(const ViewAttribute& shown, Message& message, const std::string& field_name) {
@@ -68,14 +67,17 @@ void RestoreDescriptorPart(const ViewAttribute& shown, pb::TensorDescriptor& des
 }
 
 /// `rest` is what follows "input_desc_" or "output_desc_": "nums", or "<part>:<index>".
-void RestorePort(const ViewAttribute& shown, std::string_view rest,
+void RestorePort(const view::NodeProto& node, const ViewAttribute& shown, std::string_view rest,
                  google::protobuf::RepeatedPtrField<pb::TensorDescriptor>& ports) {
   const size_t colon = rest.rfind(':');
   int64_t last = -1;
   if (rest == "nums") last = std::max<int64_t>(shown.i(), 0) - 1;
   if (colon != std::string_view::npos)
     std::from_chars(rest.data() + colon + 1, rest.data() + rest.size(), last);
-  if (last >= kMaxPorts) Fail("expected at most {} ports, found port {}", kMaxPorts, last);
+  // Each port shows as an edge or an attribute, so one number cannot ask for thousands of them.
+  const int most =
+      std::max(ports.size(), node.input_size() + node.output_size() + node.attribute_size());
+  if (last >= most) Fail("expected at most {} ports, found port {}", most, last);
   while (ports.size() <= last) ports.Add();
   if (last >= 0 && rest != "nums") {
     RestoreDescriptorPart(shown, ports[static_cast<int>(last)], std::string(rest.substr(0, colon)));
@@ -120,9 +122,9 @@ void RestoreOperator(view::NodeProto& node, pb::OpDef& op) {
   for (ViewAttribute& shown : *node.mutable_attribute()) {
     const std::string& name = shown.name();
     if (name.starts_with("input_desc_")) {
-      RestorePort(shown, std::string_view(name).substr(11), *op.mutable_input_desc());
+      RestorePort(node, shown, std::string_view(name).substr(11), *op.mutable_input_desc());
     } else if (name.starts_with("output_desc_")) {
-      RestorePort(shown, std::string_view(name).substr(12), *op.mutable_output_desc());
+      RestorePort(node, shown, std::string_view(name).substr(12), *op.mutable_output_desc());
     } else if (IsOperatorField(name)) {
       RestoreField(shown, op, name);
     } else if (name != kRestOfOperator && !RestoreTensorPart(shown, tensors, op)) {

@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import ascend, precision, report, scaling, shapes, speed, startup, workloads
+from bench import ascend, precision, quantized, report, scaling, shapes, speed, startup, workloads
 from bench.peers import PEERS
 from bench.plan import Plan
 from bench.race import Pace
@@ -23,6 +23,7 @@ SECTIONS = {
     "scaling": scaling.scaling,
     "gears": ascend.gears_and_aipp,
     "precision": precision.precision,
+    "quantization": quantized.quantized,
 }
 
 
@@ -41,7 +42,8 @@ def _arguments() -> argparse.Namespace:
     add("--write", action="store_true", help="put the tables and the chart into docs/")
     arguments = parser.parse_args()
 
-    known = {each.model for each in workloads.HEADLINE + workloads.GENERAL + workloads.ZOO}
+    groups = workloads.HEADLINE + workloads.GENERAL + workloads.ZOO + workloads.QUANTIZED
+    known = {each.model for each in groups}
     if unknown := set(arguments.models) - known:
         parser.error(f"no workload for {', '.join(unknown)}; there are {', '.join(sorted(known))}")
     if arguments.rounds < 2:

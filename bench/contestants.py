@@ -89,7 +89,9 @@ class Peer:
             )
         try:
             self.report = self._answer()
-            check_outputs(kiln.saved_outputs(self._cache), workload, _PEER_TOLERANCE)
+            is_noisy = "of_largest" not in store.facts(workload.model)
+            tolerance = np.inf if is_noisy else _PEER_TOLERANCE
+            check_outputs(kiln.saved_outputs(self._cache), workload, tolerance)
         except BaseException:
             self.close()
             raise

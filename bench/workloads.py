@@ -70,4 +70,10 @@ ZOO = (
     Workload("Magika", "magika"),
 )
 
+QUANTIZED = (
+    Workload("ResNet-50, QDQ", "resnet50-qdq"),
+    Workload("MobileNetV2, QDQ", "mobilenetv2-qdq"),
+    Workload("MiniLM-L6, dynamic, 128 tokens", "minilm-dynamic-int8"),
+)
+
 STARTUP = (RESNET50, MOBILENET, MINILM, BERT)

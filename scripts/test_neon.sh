@@ -7,4 +7,7 @@ cd "$(dirname "$(readlink -f "$0")")/.."
 cmake -S cmake/neon -B build/neon -G Ninja -DCMAKE_SYSTEM_NAME=Linux \
   -DCMAKE_SYSTEM_PROCESSOR=aarch64 -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ >/dev/null
 cmake --build build/neon
-qemu-aarch64 -cpu cortex-a72 -L /usr/aarch64-linux-gnu build/neon/kernels_test --gtest_brief=1 "$@"
+run_on() { qemu-aarch64 -cpu "$1" -L /usr/aarch64-linux-gnu build/neon/kernels_test --gtest_brief=1 "${@:2}"; }
+run_on cortex-a72 "$@"
+# The Cortex-A76 has dot products, which only integer layers use.
+run_on cortex-a76 "$@" --gtest_filter='IntegerLayerTest.*'

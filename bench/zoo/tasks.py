@@ -10,7 +10,7 @@ from scipy.signal import stft
 
 from bench import kiln
 from bench.kiln import EngineError
-from bench.zoo import generative, samples, store
+from bench.zoo import accuracy, generative, quantized, samples, store
 from bench.zoo.entry import oracle, run
 from bench.zoo.store import Tensors
 
@@ -95,4 +95,4 @@ TASKS: dict[str, Callable[[str, Path], str]] = {
     "distilgpt2-dynamo": _continue_text,
     "whisper-decoder": _transcribe,
     "kokoro": _match_spectrum,
-}
+} | {entry.name: accuracy.stay_near_original for entry in quantized.ENTRIES}

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "compiler/boundary.h"
+#include "compiler/calibration.h"
 #include "compiler/precision.h"
 #include "compiler/side_files.h"
 #include "compiler/values.h"
@@ -13,6 +14,7 @@
 #include "lower/levels.h"
 #include "lower/plan_writer.h"
 #include "passes/patterns.h"
+#include "passes/quantized.h"
 #include "passes/simplify.h"
 #include "passes/widen_halves.h"
 
@@ -61,6 +63,25 @@ Model ModelInMemory(const std::function<void(ByteSink&)>& write) {
   const auto memory = std::make_shared<MemorySink>();
   write(*memory);
   return Model::FromMemory(memory->bytes(), memory, {.verify_weights = false});
+}
+
+/// The builds of one search share their `calibration`, so that the samples run only for the first.
+Passes PipelineWith(const BuildOptions& options, const std::shared_ptr<Calibration>& calibration) {
+  if (!options.optimize) return {};
+  const Passes stages[] = {
+      {RewritePass("quantized", QuantizedRules())},
+      {WidenHalvesPass(), LevelWeightsPass(options.lowering.allow_winograd)},
+      SimplifyPasses(),
+      PatternPasses(),
+      SimplifyPasses(),
+      options.calibrates() ? CalibrationPasses(calibration, options.lowering.weights.kept)
+                           : Passes(),
+      CpuLoweringPasses(options.lowering),
+      {MergeEqualNodesPass()},
+  };
+  Passes passes;
+  for (const Passes& stage : stages) passes.insert(passes.end(), stage.begin(), stage.end());
+  return passes;
 }
 
 class Compilation {
@@ -122,10 +143,12 @@ class Compilation {
     FindOwnHalves(*source_.graph, resolved, weights);
     if (const auto idle = FindCompressedLayers(resolved, files_.compressed_nodes, weights);
         !idle.empty()) {
-      narrator_.Note("compress_weight_conf: there are no weights to compress in " + ListNodes(idle));
+      narrator_.Note("compress_weight_conf: there are no weights to compress in " +
+                     ListNodes(idle));
     }
     if (options_.calibrates()) {
       options_.samples = SamplesFor(resolved, "calibrate", options_.calibration_folder);
+      calibration_ = std::make_shared<Calibration>(options_.samples);
     }
     for (const std::string& name :
          ApplyFusionSwitches(files_.fusion_switches, Pipeline(options_), options_.disabled_rules)) {
@@ -143,13 +166,14 @@ class Compilation {
       narrator_.Progress(fmt::format("max_error: trial {}", ++trials), 0);
       const ResolvedModel trial = Resolved();
       PassContext context{.disabled = options.disabled_rules};
-      for (const auto& pass : Pipeline(options)) RunPass(*pass, *trial.graph, context);
+      for (const auto& pass : PipelineWith(options, calibration_))
+        RunPass(*pass, *trial.graph, context);
       return ModelInMemory(
           [&](ByteSink& sink) { WriteModel(*trial.graph, {.interface = trial.interface}, sink); });
     };
-    const KeptLayers found = WithContext([] { return "option max_error"; }, [&] {
-      return MeetMaxError(resolved, options_, samples, compile);
-    });
+    const KeptLayers found =
+        WithContext([] { return "option max_error"; },
+                    [&] { return MeetMaxError(resolved, options_, samples, compile); });
     options_.lowering.weights.kept.insert(found.names.begin(), found.names.end());
     return fmt::format("off by {:.2g} on {} after {}, with {} kept in fp32", found.error,
                        Counted(samples.size(), "sample"), Counted(trials, "trial"),
@@ -158,7 +182,7 @@ class Compilation {
 
   std::set<Remark> RunPasses(Graph& graph) const {
     PassContext context{.disabled = options_.disabled_rules};
-    const Passes passes = Pipeline(options_);
+    const Passes passes = PipelineWith(options_, calibration_);
     for (size_t i = 0; i < passes.size(); ++i) {
       const double share = static_cast<double>(i) / static_cast<double>(passes.size());
       narrator_.Progress(passes[i]->name(), kShareOfPasses * share);
@@ -174,23 +198,13 @@ class Compilation {
   Narrator narrator_;
   SideFiles files_;
   Registry registry_;
+  std::shared_ptr<Calibration> calibration_;
 };
 
 }  // namespace
 
 Passes Pipeline(const BuildOptions& options) {
-  if (!options.optimize) return {};
-  const Passes stages[] = {
-      {WidenHalvesPass(), LevelWeightsPass(options.lowering.allow_winograd)},
-      SimplifyPasses(),
-      PatternPasses(),
-      SimplifyPasses(),
-      CpuLoweringPasses(options.lowering),
-      {MergeEqualNodesPass()},
-  };
-  Passes passes;
-  for (const Passes& stage : stages) passes.insert(passes.end(), stage.begin(), stage.end());
-  return passes;
+  return PipelineWith(options, std::make_shared<Calibration>(options.samples));
 }
 
 BuildReport CompileInto(ByteSink& sink, const Source& source, const Registry& registry,

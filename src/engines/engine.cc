@@ -12,8 +12,8 @@ namespace {
 std::optional<Kernel> BindTuned(const Operation& operation, const BindContext& context) {
   static const auto kByType = [] {
     std::unordered_map<std::string_view, cpu::Bindings> by_type;
-    for (const auto list :
-         {cpu::DenseBindings, cpu::VectorBindings, cpu::AippBindings, cpu::PluginBindings}) {
+    for (const auto list : {cpu::DenseBindings, cpu::QuantizedBindings, cpu::VectorBindings,
+                            cpu::AippBindings, cpu::PluginBindings}) {
       for (const cpu::Binding& binding : list()) by_type[binding.type].push_back(binding);
     }
     return by_type;

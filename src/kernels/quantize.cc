@@ -1,59 +1,72 @@
 #include "kernels/quantize.h"
 
-#include <algorithm>
+#include <cmath>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/quantize.cc"
 #include <hwy/foreach_target.h>
 
-#include "kernels/simd-inl.h"
+#include "kernels/quantize-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace kiln::kernels::HWY_NAMESPACE {
+
 namespace {
 
-constexpr hn::Rebind<uint8_t, FloatTag> kBytes;
-
-/// Signed levels are worked on as unsigned ones, 128 higher, which differ in the top bit alone.
-struct UnsignedLevels {
-  uint8_t flip;
-  float zero;
-
-  explicit UnsignedLevels(const Levels& levels)
-      : flip(levels.is_signed ? 128 : 0), zero(static_cast<float>(levels.zero + flip)) {}
-};
+/// Stores the levels of `real(offset, part)`.
+template <class Real>
+HWY_INLINE void WriteLevels(const LevelWriter write, const Floats scale, uint8_t* y, int64_t count,
+                            const Real& real) {
+  ForEachVectorPair(count, [&](int64_t i, auto part, auto vectors) KILN_INLINE_LAMBDA {
+    constexpr int kCount = decltype(vectors)::value;
+    Floats steps[kCount];
+    KILN_UNROLL for (int v = 0; v < kCount; ++v) steps[v] =
+        hn::Div(real(i + v * kLanes, part), scale);
+    write.Store(steps, y + i, part);
+  });
+}
 
 }  // namespace
 
 void ToLevels(const Levels& levels, const float* x, uint8_t* y, int64_t count) {
-  const UnsignedLevels form(levels);
-  // Adding 1.5 * 2^23 rounds to a whole number. What it rounds wrongly saturates anyway.
-  const Floats rounder = Splat(0x1.8p23f);
-  const auto convert = [&](Floats real) KILN_INLINE_LAMBDA {
-    const Floats whole = hn::Sub(hn::Add(hn::Div(real, Splat(levels.scale)), rounder), rounder);
-    const Floats level = hn::Add(whole, Splat(form.zero));
-    const Floats held = hn::IfThenElseZero(hn::Gt(level, Zeros()), hn::Min(level, Splat(255)));
-    return hn::Xor(hn::DemoteTo(kBytes, hn::ConvertTo(kInts, held)), hn::Set(kBytes, form.flip));
-  };
-  int64_t i = 0;
-  for (; i + kLanes <= count; i += kLanes) hn::StoreU(convert(LoadFloats(x + i)), kBytes, y + i);
-  uint8_t tail[kLanes];
-  hn::StoreU(convert(LoadTail(x + i, count - i)), kBytes, tail);
-  std::copy_n(tail, count - i, y + i);
+  WriteLevels(LevelWriter(levels), Splat(levels.scale), y, count,
+              [x](int64_t i, auto part) KILN_INLINE_LAMBDA { return part.Load(x + i); });
 }
 
 void FromLevels(const Levels& levels, const uint8_t* x, float* y, int64_t count) {
-  const UnsignedLevels form(levels);
-  const auto convert = [&](const uint8_t* from) KILN_INLINE_LAMBDA {
-    const auto bytes = hn::Xor(hn::LoadU(kBytes, from), hn::Set(kBytes, form.flip));
-    const Floats level = hn::ConvertTo(kFloats, hn::PromoteTo(kInts, bytes));
-    return hn::Mul(hn::Sub(level, Splat(form.zero)), Splat(levels.scale));
-  };
-  int64_t i = 0;
-  for (; i + kLanes <= count; i += kLanes) StoreFloats(convert(x + i), y + i);
-  uint8_t tail[kLanes] = {};
-  std::copy_n(x + i, count - i, tail);
-  StoreTail(convert(tail), y + i, count - i);
+  const LevelReader read(levels);
+  const Floats scale = Splat(levels.scale);
+  ForEachVector(count, [&](int64_t i, auto part) KILN_INLINE_LAMBDA {
+    part.Store(hn::Mul(read.Steps(x + i, part), scale), y + i);
+  });
+}
+
+void BetweenLevels(const Requantization& form, const uint8_t* a, const uint8_t* b, uint8_t* y,
+                   int64_t count) {
+  const LevelReader read_a(form.a);
+  const LevelReader read_b(form.b);
+  const Floats a_scale = Splat(form.a.scale);
+  const Floats b_scale = Splat(form.b.scale);
+  const LevelWriter write(form.y, {form.clip.low / form.y.scale, form.clip.high / form.y.scale});
+  WriteLevels(write, Splat(form.y.scale), y, count, [&](int64_t i, auto part) KILN_INLINE_LAMBDA {
+    const Floats real = hn::Mul(read_a.Steps(a + i, part), a_scale);
+    return b != nullptr ? hn::Add(real, hn::Mul(read_b.Steps(b + i, part), b_scale)) : real;
+  });
+}
+
+Interval FindRange(const float* x, int64_t count) {
+  Floats low = Zeros();
+  Floats high = Zeros();
+  Floats nans = Zeros();
+  ForEachVectorPair(count, [&](int64_t i, auto part, auto vectors) KILN_INLINE_LAMBDA {
+    const Floats a = part.Load(x + i);
+    const Floats b = part.Load(x + i + (vectors - 1) * kLanes);
+    low = hn::Min(low, hn::Min(a, b));
+    high = hn::Max(high, hn::Max(a, b));
+    nans = hn::Or(nans, hn::VecFromMask(kFloats, hn::Or(hn::IsNaN(a), hn::IsNaN(b))));
+  });
+  if (!hn::AllFalse(kFloats, hn::IsNaN(nans))) return {NAN, NAN};
+  return {hn::GetLane(hn::MinOfLanes(kFloats, low)), LargestLane(high)};
 }
 
 }  // namespace kiln::kernels::HWY_NAMESPACE
@@ -64,6 +77,8 @@ namespace kiln::kernels {
 
 HWY_EXPORT(ToLevels);
 HWY_EXPORT(FromLevels);
+HWY_EXPORT(BetweenLevels);
+HWY_EXPORT(FindRange);
 
 void QuantizeRow(const Levels& levels, const float* x, uint8_t* y, int64_t count) {
   HWY_DYNAMIC_DISPATCH(ToLevels)(levels, x, y, count);
@@ -71,6 +86,15 @@ void QuantizeRow(const Levels& levels, const float* x, uint8_t* y, int64_t count
 
 void DequantizeRow(const Levels& levels, const uint8_t* x, float* y, int64_t count) {
   HWY_DYNAMIC_DISPATCH(FromLevels)(levels, x, y, count);
+}
+
+void RequantizeRow(const Requantization& form, const uint8_t* a, const uint8_t* b, uint8_t* y,
+                   int64_t count) {
+  HWY_DYNAMIC_DISPATCH(BetweenLevels)(form, a, b, y, count);
+}
+
+Interval RangeWithZero(const float* x, int64_t count) {
+  return HWY_DYNAMIC_DISPATCH(FindRange)(x, count);
 }
 
 }  // namespace kiln::kernels

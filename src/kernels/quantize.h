@@ -5,14 +5,38 @@
 // Between floats and levels of 8 bits, with one scale and zero point.
 namespace kiln::kernels {
 
+/// A level stands for (level - zero) * scale.
 struct Levels {
-  float scale;
-  int32_t zero;
-  bool is_signed;
+  float scale = 1;
+  int32_t zero = 0;
+  bool is_signed = false;
+
+  /// Signed levels are worked on as unsigned ones, 128 higher, which differ in this bit alone.
+  uint8_t flip() const { return is_signed ? 128 : 0; }
+  int32_t unsigned_zero() const { return zero + flip(); }
+};
+
+struct Interval {
+  float low;
+  float high;
 };
 
 /// Rounds ties to even and saturates. NaN gives the lowest level.
 void QuantizeRow(const Levels& levels, const float* x, uint8_t* y, int64_t count);
 void DequantizeRow(const Levels& levels, const uint8_t* x, float* y, int64_t count);
+
+/// quantize(clip(dequantize(a) + dequantize(b))), with the bits that those steps would give.
+struct Requantization {
+  Levels a;
+  Levels b;
+  Interval clip;
+  Levels y;
+};
+/// `b` may be null, and `y` may be either input.
+void RequantizeRow(const Requantization& form, const uint8_t* a, const uint8_t* b, uint8_t* y,
+                   int64_t count);
+
+/// The smallest interval that holds 0 and every x. Its ends are NaN if an x is.
+Interval RangeWithZero(const float* x, int64_t count);
 
 }  // namespace kiln::kernels

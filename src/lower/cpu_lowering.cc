@@ -15,6 +15,7 @@ namespace kiln {
 Passes CpuLoweringPasses(const LoweringOptions& options) {
   Passes passes;
   const auto simplify = [&] { std::ranges::copy(SimplifyPasses(), std::back_inserter(passes)); };
+  passes.push_back(RewritePass("integer-layers", lower::IntegerLayerRules()));
   passes.push_back(RewritePass("integer-products", lower::IntegerProductRules()));
   passes.push_back(RewritePass("volumes", lower::VolumeRules()));
   passes.push_back(RewritePass("select-kernels", lower::SelectionRules(options.allow_winograd)));
@@ -22,6 +23,7 @@ Passes CpuLoweringPasses(const LoweringOptions& options) {
   passes.push_back(lower::LayoutPass());
   simplify();
   passes.push_back(RewritePass("fuse-prologues", lower::PrologueRules()));
+  passes.push_back(RewritePass("fuse-integer-epilogues", lower::IntegerEpilogueRules()));
   passes.push_back(RewritePass("fuse-epilogues", lower::EpilogueRules()));
   simplify();
   passes.push_back(RewritePass("pack-weights", lower::PackingRules()));

@@ -10,6 +10,7 @@
 #include "lower/channels_last.h"
 #include "lower/movable.h"
 #include "lower/rules.h"
+#include "ops/integer_layer.h"
 #include "ops/movement.h"
 #include "ops/packed.h"
 #include "ops/pooling.h"
@@ -33,7 +34,7 @@ double MovedElements(const Value& value, int64_t rank) {
 
 bool WantsChannelsLast(const Node& node) {
   return node.As<PackedConv>() || node.As<PackedConvTranspose>() || node.As<PackedMatMul>() ||
-         node.As<Pool>();
+         node.As<IntegerLayer>() || node.As<Pool>();
 }
 
 std::vector<Region> FindRegions(const Graph& graph) {

@@ -9,6 +9,7 @@
 #include "ops/movement.h"
 #include "ops/normalization.h"
 #include "ops/padding.h"
+#include "ops/quantization.h"
 #include "ops/reduction.h"
 #include "ops/resize.h"
 
@@ -68,6 +69,10 @@ std::optional<Movable> MovableReduce(const Node& node, const Reduce& op) {
 std::optional<Movable> MovableWithOneImage(const Node& node, int64_t rank) {
   if (const auto* op = node.As<Softmax>()) return WithMovedAxis(rank, 1, *op);
   if (const auto* op = node.As<Reduce>()) return MovableReduce(node, *op);
+  if (node.As<Quantize>() || node.As<Dequantize>()) {
+    if (Product(node.input(1)->dims()) != 1) return std::nullopt;
+    return WithOperation(rank, 1, node.operation());
+  }
   if (node.As<Pad>()) return WithMovedAxesInput(node, 3, rank);
   if (node.As<Slice>()) {
     const std::optional<Shape> starts = node.input(1)->type.StaticShape();

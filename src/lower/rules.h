@@ -7,6 +7,9 @@
 // The stages of the lowering, in their order. Each has a source file of its own.
 namespace kiln::lower {
 
+/// Replaces products and convolutions of 8-bit levels and constant weights by integer layers.
+Rules IntegerLayerRules();
+
 /// Replaces core operators by packed, channels-last ones between transposes.
 Rules SelectionRules(bool allow_winograd);
 
@@ -18,6 +21,9 @@ Rules PrologueRules();
 
 /// Takes what follows a packed operator into its weights, bias and epilogue.
 Rules EpilogueRules();
+
+/// The same for integer layers, up to the next quantisation.
+Rules IntegerEpilogueRules();
 
 /// Joins layers that gain from running depth first.
 Rules BlockRules();

@@ -7,6 +7,7 @@
 #include "ops/movement.h"
 #include "ops/packed.h"
 #include "ops/pooling.h"
+#include "ops/quantization.h"
 
 namespace kiln::lower {
 namespace {
@@ -86,7 +87,8 @@ Outcome SelectPackedConvTranspose(Rewriter& rewriter, Match<ConvTranspose> conv)
 Outcome SelectChannelsLastPool(Rewriter& rewriter, Match<Pool> pool) {
   if (pool->channels_last) return kNoMatch;
   const size_t axes = pool->window.axes();
-  if (pool.output()->dtype() != DType::kFloat32) return kNotFloat32;
+  const DType dtype = pool.output()->dtype();
+  if (dtype != DType::kFloat32 && !IsByteLevels(dtype)) return kNotFloat32;
   if (axes != 1 && axes != 2) return Declined("it is neither 1-D nor 2-D");
   Value* x = rewriter.Permute(pool.input(0), ChannelsLastPerm(static_cast<int64_t>(axes) + 2));
   Value* y = rewriter.Add(Pool{pool->fn, pool->window, true}, {x});

@@ -32,6 +32,7 @@ OpFamily SequenceOps();
 OpFamily RandomOps();
 OpFamily SignalOps();
 OpFamily QuantizationOps();
+OpFamily IntegerLayerOps();
 OpFamily TextOps();
 OpFamily SamplingOps();
 OpFamily AippOps();
@@ -42,6 +43,6 @@ inline constexpr OpFamily (*kOpFamilies[])() = {
     ConvolutionOps,   PoolingOps, PackedOps,  ReductionOps,        NormalizationOps, AttentionOps,
     RecurrentOps,     ResizeOps,  PaddingOps, FusedElementwiseOps, IndexingOps,      SelectionOps,
     SequenceOps,      RandomOps,  SignalOps,  QuantizationOps,     TextOps,          SamplingOps,
-    LinearAlgebraOps, AippOps,    CustomOps};
+    LinearAlgebraOps, AippOps,    CustomOps,  IntegerLayerOps};
 
 }  // namespace kiln

@@ -111,6 +111,33 @@ void Dequantize::Evaluate(const Evaluation& e) const {
                [](double x, double scale, double zero) { return (x - zero) * scale; });
 }
 
-OpFamily QuantizationOps() { return Define<Quantize, Dequantize>(); }
+QuantizeByRange::Choice QuantizeByRange::Choose(float low, float high) {
+  const float scale = high == low ? 1 : (high - low) / 255;
+  const float zero = std::rint(-low / scale);
+  return {scale, static_cast<uint8_t>(zero > 0 ? std::min(zero, 255.0f) : 0)};
+}
+
+std::vector<DType> QuantizeByRange::ResultDType(const Operands& in) const {
+  in.RequireDType(0, DType::kFloat32);
+  return {DType::kUint8, DType::kFloat32, DType::kUint8};
+}
+
+void QuantizeByRange::Evaluate(const Evaluation& e) const {
+  float low = 0;
+  float high = 0;
+  for (const float x : e.input(0).values<float>()) {
+    if (x < low || std::isnan(x)) low = x;
+    if (x > high || std::isnan(x)) high = x;
+  }
+  const Choice choice = Choose(low, high);
+  *e.output(1).data<float>() = choice.scale;
+  *e.output(2).data<uint8_t>() = choice.zero;
+  if (e.output().elements() == 0) return;
+  const Datum inputs[] = {e.datum(0), e.output(1), e.output(2)};
+  Datum levels = e.output();
+  Quantize{}.Evaluate(Evaluation(inputs, {&levels, 1}));
+}
+
+OpFamily QuantizationOps() { return Define<Quantize, Dequantize, QuantizeByRange>(); }
 
 }  // namespace kiln

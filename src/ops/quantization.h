@@ -36,4 +36,32 @@ struct Dequantize {
   void Evaluate(const Evaluation& e) const;
 };
 
+/// Quantises f32 to u8 so that the levels span 0 and all of x. Results: levels, scale, zero point.
+struct QuantizeByRange {
+  static constexpr std::string_view kType = "QuantizeByRange";
+
+  struct Choice {
+    float scale;
+    uint8_t zero;
+  };
+  /// For `low <= 0 <= high`.
+  static Choice Choose(float low, float high);
+
+  std::vector<DType> ResultDType(const Operands& in) const;
+  std::vector<Dims> Infer(const Operands& in) const { return {in.dims(0), {}, {}}; }
+  void Evaluate(const Evaluation& e) const;
+};
+
+/// Whether it is u8 or i8, the types that integer kernels take.
+constexpr bool IsByteLevels(DType dtype) { return dtype == DType::kUint8 || dtype == DType::kInt8; }
+
+/// One scale and one zero point for a whole tensor.
+struct LevelForm {
+  float scale = 1;
+  int64_t zero = 0;
+  KILN_FIELDS(scale, zero)
+
+  bool operator==(const LevelForm&) const = default;
+};
+
 }  // namespace kiln

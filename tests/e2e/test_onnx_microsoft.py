@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 import pytest
-from onnx_cases import RANDOM, build_error, check_node, ints, node_model, normal, softmax
+from onnx import helper
+from onnx_cases import RANDOM, build_error, check_model, check_node, ints, node_model, normal, softmax
 
 BATCH, LENGTH, HEADS, DEPTH = 2, 5, 4, 16
 WIDTH = HEADS * DEPTH
@@ -272,6 +273,17 @@ def test_operators_on_quantised_tensors(kiln):
     check(kiln, "QLinearMul", a + b + result, levels(real_a * real_b))
     check(kiln, "QLinearSigmoid", a + result, levels(1 / (1 + np.exp(-real_a))))
     check(kiln, "QLinearGlobalAveragePool", a + result, levels(real_a.mean((2, 3), keepdims=True)))
+    leaky = np.where(real_a < 0, 0.25 * real_a, real_a)
+    check(kiln, "QLinearLeakyRelu", a + result, levels(leaky), alpha=0.25)
+    means = real_a.mean(3, keepdims=True)
+    check(kiln, "QLinearAveragePool", a + result, levels(means), kernel_shape=[1, 3])
+    check(kiln, "QLinearConcat", result + a + b, levels(np.hstack([real_a, real_b])), axis=1)
+    for opset, axes in ((13, 2), (11, (2, 3))):
+        model = node_model("com.microsoft.QLinearSoftmax", a + result, 1, 21, axis=2)
+        model.graph.node[0].attribute.append(helper.make_attribute("opset", opset))
+        check_model(kiln, model, a + result, [levels(softmax(real_a, axes))])
+    chosen = real_a > 0
+    check(kiln, "QLinearWhere", [chosen, *a, *b, *result], levels(np.where(chosen, real_a, real_b)))
 
     (a, real_a), (b, real_b), bias = quantised(3, 4), quantised(4, 5), normal(5)
     check(kiln, "QGemm", [*a, *b, None, *result], levels(0.5 * real_a @ real_b), alpha=0.5)

@@ -31,12 +31,12 @@ class IntegerProductsTest : public RewriteTest {
 
 TEST_F(IntegerProductsTest, ALongProductIsCutIntoExactParts) {
   Value* centred = b.Apply(BinaryFn::kSub, Levels({Symbol(3), 2000}), 1);
-  EXPECT_THAT(Lowered(b.Add(MatMul{}, {centred, Taps({2000, 5})})), HasSubstr("PackedMatMul"));
+  EXPECT_THAT(Lowered(b.Add(MatMul{}, {centred, Levels({2000, 5})})), HasSubstr("Slice"));
 }
 
 TEST_F(IntegerProductsTest, AConvolutionAvoidsWinograd) {
   const Conv conv{.window = {.pads = {1, 1, 1, 1}}};
-  Value* y = b.Add(conv, {Levels({1, 96, 16, 16}), Taps({32, 96, 3, 3}), Taps({32})});
+  Value* y = b.Add(conv, {Levels({1, 96, 16, 16}), Levels({32, 96, 3, 3}), Taps({32})});
   EXPECT_THAT(Lowered(y), HasSubstr("PackedConv"));
 }
 

@@ -81,5 +81,7 @@ Recipes LayerRecipes();
 Recipes LevelRecipes();
 /// Norms, activations and attention as exporters spell them, and near misses of these.
 Recipes PatternRecipes();
+/// Layers and data movement between Quantize and Dequantize, and products of integers.
+Recipes QuantizedRecipes();
 
 }  // namespace kiln::random_graphs

@@ -35,7 +35,8 @@ struct Trial {
 
 std::vector<Datum> DraftGraph(Draft& draft, const Steps& steps) {
   Recipes recipes;
-  for (const Recipes& part : {GeneralRecipes(), LayerRecipes(), LevelRecipes(), PatternRecipes()}) {
+  for (const Recipes& part :
+       {GeneralRecipes(), LayerRecipes(), LevelRecipes(), PatternRecipes(), QuantizedRecipes()}) {
     recipes.insert(recipes.end(), part.begin(), part.end());
   }
   for (const uint64_t seed : steps) {

@@ -26,6 +26,8 @@ Binding BindingFor() {
 
 /// Products, convolutions and pooling.
 Bindings DenseBindings();
+/// The same on 8-bit levels, and the steps to and from those.
+Bindings QuantizedBindings();
 /// Everything that streams through memory: element-wise work, norms, attention, data movement.
 Bindings VectorBindings();
 /// Image pre-processing.

@@ -1,6 +1,7 @@
 #include <memory>
 
 #include "engines/cpu/bindings.h"
+#include "engines/cpu/windows.h"
 #include "kernels/conv.h"
 #include "kernels/gemm.h"
 #include "kernels/narrow_panels.h"
@@ -19,18 +20,6 @@ namespace {
 
 double FlopsOfProduct(const Tensor& result, int64_t depth) {
   return 2 * static_cast<double>(result.elements()) * static_cast<double>(depth);
-}
-
-/// `x` and `y` are [batch, one or two spatial axes, channel].
-kernels::Window WindowOf(const Sliding& sliding, const Shape& x, const Shape& y) {
-  const auto axis = [&](size_t i) {
-    const Sliding::Padding padding = sliding.PaddingFor(i, x[i + 1]);
-    return kernels::WindowAxis{
-        x[i + 1],      y[i + 1],   sliding.kernel[i], sliding.stride(i), sliding.dilation(i),
-        padding.begin, padding.end};
-  };
-  if (sliding.axes() == 1) return {x[0], {}, axis(0)};
-  return {x[0], axis(0), axis(1)};
 }
 
 kernels::Epilogue EpilogueOf(const Epilogue& epilogue, const KernelArgs& args,

@@ -2,6 +2,7 @@
 
 #include "frontends/ge/operators/call.h"
 #include "ops/elements.h"
+#include "ops/quantization.h"
 
 namespace kiln::ascend {
 namespace {
@@ -88,11 +89,12 @@ Term Quantize(Call& c) {
       c.Choice("round_mode", {"Round", "Floor", "Ceiling", "Ceil", "Truncate", "Trunc"});
   Term y = c["x"].Widened() * c.Float("scale");
   if (c.Bool("sqrt_mode")) y = y * c.Float("scale");
+  y = y + c.Float("offset");
+  if (kRoundings[mode] == UnaryFn::kRound) {
+    return y.Then(kiln::Quantize{DType::kInt8}, {y.Constant(1)});
+  }
   // The cast truncates.
-  return (y + c.Float("offset"))
-      .Apply(kRoundings[mode])
-      .Apply(UnaryFn::kClip, -128, 127)
-      .To(DType::kInt8);
+  return y.Apply(kRoundings[mode]).Apply(UnaryFn::kClip, -128, 127).To(DType::kInt8);
 }
 
 /// The float32 whose bits are the lower half of each element.

@@ -41,10 +41,7 @@ Results ExpandMaxPool(const Call& c) {
   const Sliding window = ReadPoolingWindow(c);
   const MaxPoolIndices indices{window, c.Flag("storage_order")};
   const Term x = c.in(0);
-  // The levels of quantised models are exact in f32, which has a kernel.
-  const Term exact = BitsOf(x.dtype()) == 8 ? x.To(DType::kFloat32) : x;
-  return {exact.Then(Pool{PoolFn::kMax, window}).To(x.dtype()),
-          c.output_count() > 1 ? x.Then(indices) : Term()};
+  return {x.Then(Pool{PoolFn::kMax, window}), c.output_count() > 1 ? x.Then(indices) : Term()};
 }
 
 Results ExpandAveragePool(const Call& c) {

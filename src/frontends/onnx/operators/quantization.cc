@@ -2,6 +2,9 @@
 #include "frontends/onnx/operators/families.h"
 #include "ops/convolution.h"
 #include "ops/matmul.h"
+#include "ops/movement.h"
+#include "ops/normalization.h"
+#include "ops/pooling.h"
 
 namespace kiln::onnx {
 namespace {
@@ -60,12 +63,9 @@ Term Requantize(const Call& c, Term sums, Term scale, size_t first) {
                      {scale.Constant(1), c.in(first + 1).Scalar()});
 }
 
-Quantized QuantizeByRange(Term x) {
-  const Term low = x.Flat().Reduce(ReduceFn::kMin, {0}, false).Apply(BinaryFn::kMin, 0);
-  const Term high = x.Flat().Reduce(ReduceFn::kMax, {0}, false).Apply(BinaryFn::kMax, 0);
-  const Term scale = high.Is(CompareFn::kEqual, low).Choose(x.Constant(1), (high - low) / 255);
-  const Term zero = low.Apply(UnaryFn::kNeg).Then(Quantize{}, {scale});
-  return {x.Then(Quantize{}, {scale, zero}), scale, zero};
+Quantized QuantizedByRange(const Call& c) {
+  const Values results = c.builder().AddAll(QuantizeByRange{}, {c.in(0)});
+  return {{c.builder(), results[0]}, {c.builder(), results[1]}, {c.builder(), results[2]}};
 }
 
 /// The exact product, with its unit if both have scales. Lists run along a's rows and b's columns.
@@ -114,6 +114,27 @@ Results ExpandQLinearGlobalAveragePool(const Call& c) {
   const Term x = QuantizedInput(c, 0).Real();
   const int64_t first = c.Flag("channels_last") ? 1 : 2;
   return QuantizeResult(c, x.Reduce(ReduceFn::kMean, Span(first, first + x.rank() - 2)), 3);
+}
+
+Results ExpandQLinearAveragePool(const Call& c) {
+  Pool pool{c.Flag("count_include_pad") ? PoolFn::kMeanWithPadding : PoolFn::kMean, ReadWindow(c),
+            c.Flag("channels_last")};
+  pool.window.ceil_mode = c.Flag("ceil_mode");
+  return QuantizeResult(c, QuantizedInput(c, 0).Real().Then(pool), 3);
+}
+
+Results ExpandQLinearConcat(const Call& c) {
+  Values parts;
+  for (size_t i = 2; i < c.inputs().size(); i += 3) parts.push_back(QuantizedInput(c, i).Real());
+  return QuantizeResult(c, c.Add(Concat{c.Int("axis")}, parts), 0);
+}
+
+Results ExpandQLinearSoftmax(const Call& c) {
+  const Term x = QuantizedInput(c, 0).Real();
+  const int64_t axis = c.Int("axis", -1);
+  if (c.Int("opset") >= 13) return QuantizeResult(c, x.Then(Softmax{axis}), 3);
+  const Term rows = x.Reshape({x.Count(0, x.Axis(axis)), x.Count(x.Axis(axis))});
+  return QuantizeResult(c, rows.Then(Softmax{1}).Reshape({x.Lengths()}), 3);
 }
 
 /// What `UnpackRows` gives for a constant matrix. Folding its operators takes ten times as long.
@@ -191,10 +212,7 @@ void AddQuantizationOperators(const Domain& onnx) {
     return IntegerConv(c, {c.in(0), {}, c.optional(2)}, {c.in(1), {}, c.optional(3)}, Term());
   });
   onnx.Add("DequantizeLinear", 10, ExpandDequantizeLinear);
-  onnx.Add("DynamicQuantizeLinear", 11, [](const Call& c) {
-    const Quantized x = QuantizeByRange(c.in(0));
-    return Results{x.levels, x.scale, x.zero};
-  });
+  onnx.Add("DynamicQuantizeLinear", 11, QuantizeByRange{});
   onnx.Add("MatMulInteger", 10, [](const Call& c) {
     return IntegerProduct({c.in(0), {}, c.optional(2)}, {c.in(1), {}, c.optional(3)}).levels;
   });
@@ -206,7 +224,7 @@ void AddQuantizationOperators(const Domain& onnx) {
 void AddMicrosoftQuantizationOperators(const Domain& microsoft) {
   microsoft.Add("DequantizeLinear", 1, ExpandDequantizeLinear);
   microsoft.Add("DynamicQuantizeMatMul", 1, [](const Call& c) {
-    return RealProduct(QuantizeByRange(c.in(0)), QuantizedInput(c, 1), c.optional(4));
+    return RealProduct(QuantizedByRange(c), QuantizedInput(c, 1), c.optional(4));
   });
   microsoft.Add("MatMulIntegerToFloat", 1, [](const Call& c) {
     return RealProduct({c.in(0), c.in(2), c.optional(4)}, {c.in(1), c.in(3), c.optional(5)},
@@ -217,12 +235,23 @@ void AddMicrosoftQuantizationOperators(const Domain& microsoft) {
   microsoft.Add("QLinearAdd", 1, [](const Call& c) {
     return QuantizeResult(c, QuantizedInput(c, 0).Real() + QuantizedInput(c, 3).Real(), 6);
   });
+  microsoft.Add("QLinearAveragePool", 1, ExpandQLinearAveragePool);
+  microsoft.Add("QLinearConcat", 1, ExpandQLinearConcat);
   microsoft.Add("QLinearGlobalAveragePool", 1, ExpandQLinearGlobalAveragePool);
+  microsoft.Add("QLinearLeakyRelu", 1, [](const Call& c) {
+    const Term x = QuantizedInput(c, 0).Real();
+    return QuantizeResult(c, x.Apply(UnaryFn::kLeakyRelu, c.Float("alpha", 0.01f)), 3);
+  });
   microsoft.Add("QLinearMul", 1, [](const Call& c) {
     return QuantizeResult(c, QuantizedInput(c, 0).Real() * QuantizedInput(c, 3).Real(), 6);
   });
   microsoft.Add("QLinearSigmoid", 1, [](const Call& c) {
     return QuantizeResult(c, QuantizedInput(c, 0).Real().Apply(UnaryFn::kSigmoid), 3);
+  });
+  microsoft.Add("QLinearSoftmax", 1, ExpandQLinearSoftmax);
+  microsoft.Add("QLinearWhere", 1, [](const Call& c) {
+    const Term chosen = c.in(0).Choose(QuantizedInput(c, 1).Real(), QuantizedInput(c, 4).Real());
+    return QuantizeResult(c, chosen, 7);
   });
   microsoft.Add("QuantizeLinear", 1, ExpandQuantizeLinear);
 }

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <optional>
+
+#include "base/functions.h"
+#include "ops/convolution.h"
+#include "ops/quantization.h"
+
+// The operators on 8-bit levels that the CPU lowering makes. Only the CPU engine runs them.
+// docs/kernels.md has the weight layouts.
+namespace kiln {
+
+/// A product with x [..., depth], or a convolution of a channels-last x, and what follows it:
+///
+///   sums = (x - zero) * (weights - weight zeros) + bias                    in i32, which may wrap
+///   real = activation(rounding(sums * scale + shift) + residual)           in f32
+///
+/// The result is the sums, the real values or their levels, as `to` says.
+struct IntegerLayer {
+  static constexpr std::string_view kType = "IntegerLayer";
+
+  /// Only x and the weights are required. The zero point is a scalar of x's type, and the residual
+  /// is f32 or levels, shaped like the result. The others have one element for each output.
+  enum Input : size_t { kX, kWeights, kZero, kWeightZeros, kBias, kScale, kShift, kResidual };
+
+  /// `step * round(clip(x, low, high))`: what is left of quantising and dequantising at once.
+  struct Rounding {
+    float low = 0;
+    float high = 0;
+    float step = 1;
+    KILN_FIELDS(low, high, step)
+  };
+
+  /// With its kernel shape. Unset for a product.
+  std::optional<Conv> conv;
+  int64_t outputs = 0;
+  /// A bound on the magnitude of the sums before the bias, which some algorithms need.
+  std::optional<int64_t> largest_sum;
+  std::optional<Rounding> rounding;
+  LevelForm residual;
+  Activation activation;
+  DType to = DType::kInt32;
+  LevelForm result;
+  KILN_FIELDS(conv, outputs, largest_sum, rounding, residual, activation, to, result)
+
+  int64_t groups() const { return conv ? conv->groups : 1; }
+  /// For this many input channels: [groups, outputs / 16, depth / 4 + 1, 64], or for a depthwise
+  /// convolution [channels / 16, taps, 16].
+  Dims PackedDims(int64_t channels) const;
+
+  DType ResultDType(const Operands& in) const;
+  Dims Infer(const Operands& in) const;
+};
+
+/// quantize(clip(dequantize(a) + dequantize(b), low, high)). Inputs: a, and an optional b of its
+/// shape.
+struct Requantize {
+  static constexpr std::string_view kType = "Requantize";
+  LevelForm a;
+  LevelForm b;
+  float low = 0;
+  float high = 0;
+  DType to = DType::kUint8;
+  LevelForm result;
+  KILN_FIELDS(a, b, low, high, to, result)
+
+  DType ResultDType(const Operands& in) const;
+  Dims Infer(const Operands& in) const;
+};
+
+}  // namespace kiln

@@ -88,6 +88,40 @@ STEPS = (
     np.abs(normal(2, 2, 3, 3)),
     {"zero": np.array(0, np.float32), "trips": np.array(3)},
 )
+# Scales are powers of two, so every engine gives the same levels.
+INTEGERS = (
+    """(float[n,3,8,8] x) => (uint8[n,18,8,8] y, int32[n,18,8,5] sums, uint8[n,18,8,8] twice) {
+        levels = QuantizeLinear(x, fine, zero)
+        a = QLinearConv<pads = [1, 1, 1, 1]>(
+            levels, fine, zero, dense, fine, none, coarse, zero, bias)
+        b = QLinearConv<pads = [1, 1, 1, 1], group = 18>(
+            a, coarse, zero, depthwise, fine, zero, coarse, zero)
+        real_a = DequantizeLinear(a, coarse, zero)
+        real_b = DequantizeLinear(b, coarse, zero)
+        w = DequantizeLinear(grouped, fine)
+        c = Conv<group = 2>(real_b, w, shift)
+        rounded = QuantizeLinear(c, coarse, zero)
+        real_c = DequantizeLinear(rounded, coarse, zero)
+        sum = Add(real_c, real_a)
+        y = QuantizeLinear(sum, coarse, zero)
+        sums = MatMulInteger(y, matrix, zero)
+        doubled = Add(real_b, real_b)
+        twice = QuantizeLinear(doubled, coarse, zero)
+    }""",
+    normal(1, 3, 8, 8),
+    {
+        "fine": np.array(2.0**-7, np.float32),
+        "coarse": np.array(2.0**-4, np.float32),
+        "zero": np.array(101, np.uint8),
+        "none": np.array(0, np.int8),
+        "dense": RANDOM.integers(-64, 64, (18, 3, 3, 3), np.int8),
+        "bias": RANDOM.integers(-9999, 9999, 18, np.int32),
+        "depthwise": RANDOM.integers(0, 256, (18, 1, 3, 3), np.uint8),
+        "grouped": RANDOM.integers(-64, 64, (18, 9, 1, 1), np.int8),
+        "shift": np.round(normal(18) * 8) / 8,
+        "matrix": RANDOM.integers(-64, 64, (8, 5), np.int8),
+    },
+)
 FP16 = ["--precision_mode=force_fp16"]
 BF16 = ["--precision_mode=allow_mix_precision"]
 INT8 = ["--enable_compress_weight=true"]
@@ -108,6 +142,7 @@ FILES = {
     "steps.om": (STEPS, [], 1e-5),
     "steps.air": (STEPS, [], 1e-5),
     "four_bits.om": (FOUR_BITS, [], 1e-5),
+    "integers.om": (INTEGERS, [], 0),
 }
 
 

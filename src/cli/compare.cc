@@ -1,7 +1,5 @@
 #include <algorithm>
-#include <cmath>
 #include <limits>
-#include <numeric>
 
 #include "base/text.h"
 #include "cli/command.h"
@@ -9,106 +7,14 @@
 #include "cli/model_flags.h"
 #include "cli/printing.h"
 #include "cli/report.h"
+#include "cli/source_values.h"
 #include "compiler/comparison.h"
 #include "compiler/pipeline.h"
-#include "model/om_file.h"
-#include "ops/movement.h"
 
 namespace kiln::cli {
 namespace {
 
 constexpr double kDefaultOfLargest = 1e-3;
-
-using SlotValues = std::map<SlotId, Datum>;
-
-/// Runs the model's steps, with the result of each kept as an output.
-SlotValues RunKeepingAll(const Model& model, const std::vector<Datum>& inputs, Engine engine,
-                         int threads) {
-  Plan plan = PlanOf(model);
-  Program& main = plan.programs[0];
-  for (const Step& step : main.steps) {
-    main.outputs.insert(main.outputs.end(), step.outputs.begin(), step.outputs.end());
-  }
-  plan.output_names.resize(main.outputs.size());
-  plan.interface = {};
-  const auto file = std::make_shared<MemorySink>();
-  WriteOm(plan, [&](size_t index) { return plan.weights[index]; }, "", *file);
-  const Model opened = Model::FromMemory(file->bytes(), file, {.verify_weights = false});
-
-  std::vector<Datum> outputs(main.outputs.size());
-  MakeSession(opened, {.threads = threads}, engine).Run(inputs, outputs);
-  SlotValues values;
-  for (size_t i = 0; i < outputs.size(); ++i) values[main.outputs[i]] = outputs[i];
-  return values;
-}
-
-Tensor ChannelsLast(const Tensor& tensor) {
-  Ints order(tensor.shape().size());
-  std::iota(order.begin(), order.end(), 0);
-  std::rotate(order.begin() + 1, order.begin() + 2, order.end());
-  return Operation(Transpose{order}).Compute(std::vector{tensor})[0].tensor();
-}
-
-/// Unset unless `result` is an image or a signal like `source`, with its channels first or last.
-std::optional<double> ErrorInEitherLayout(const Datum& result, const Datum& source) {
-  if (!result.is_tensor() || !source.is_tensor() || source.tensor().shape().size() < 3) return {};
-  std::optional<double> error;
-  for (const Tensor& form : {source.tensor(), ChannelsLast(source.tensor())}) {
-    if (form.dtype() != result.tensor().dtype() || form.shape() != result.tensor().shape())
-      continue;
-    error = std::min(RelativeError(result, form), error.value_or(HUGE_VAL));
-  }
-  return error;
-}
-
-struct TensorError {
-  const Step* step;
-  std::string tensor;
-  double error;
-  /// Those that made the step.
-  std::set<std::string_view> rules;
-};
-
-/// What the source model computes on the reference engine, with no rule applied.
-class SourceValues {
- public:
-  SourceValues(const Model& plain, const std::vector<Datum>& inputs)
-      : main_(PlanOf(plain).programs[0]),
-        values_(RunKeepingAll(plain, inputs, Engine::kReference, 1)) {
-    for (const Step& step : main_.steps) {
-      for (const SlotId slot : step.outputs) by_name_[main_.slots[slot].info.name] = slot;
-      for (const std::string& origin : step.origins) last_step_of_[origin] = &step;
-    }
-    by_name_.erase("");
-  }
-
-  const Datum& output(size_t index) const { return values_.at(main_.outputs[index]); }
-
-  /// The source's name for a result of `step`, and the error in it. Unset if it has no such value.
-  std::optional<TensorError> ErrorOf(const Step& step, const std::string& name,
-                                     const Datum& result) const {
-    if (by_name_.contains(name)) {
-      return TensorError{&step, name, RelativeError(result, values_.at(by_name_.at(name)))};
-    }
-    // A value loses its name when its channels move last. It is then the result of the latest
-    // source node that the step computes.
-    const Step* latest = nullptr;
-    for (const std::string& origin : step.origins) {
-      if (last_step_of_.contains(origin)) latest = std::max(latest, last_step_of_.at(origin));
-    }
-    if (latest == nullptr || OnlyMoves(step) || step.outputs.size() > 1) return std::nullopt;
-    const SlotId slot = latest->outputs[0];
-    const std::optional<double> error = ErrorInEitherLayout(result, values_.at(slot));
-    if (!error) return std::nullopt;
-    return TensorError{&step, main_.slots[slot].info.name, *error};
-  }
-
- private:
-  const Program& main_;
-  SlotValues values_;
-  std::map<std::string, SlotId> by_name_;
-  std::map<std::string, const Step*> last_step_of_;
-};
 
 /// JSON has no infinity.
 double Finite(double error) { return std::min(error, std::numeric_limits<double>::max()); }
@@ -141,7 +47,7 @@ class CompareCommand final : public Command {
     const SourceValues expected(plain, inputs);
     const Session session = model_flags_.OpenSession(report.model);
     FindOutputErrors(session, inputs, expected);
-    FindStepErrors(inputs, expected, report);
+    FindStepErrors(expected, report);
 
     if (!html_path_.empty()) {
       report.Measure(session, inputs);
@@ -165,22 +71,14 @@ class CompareCommand final : public Command {
     }
   }
 
-  void FindStepErrors(const std::vector<Datum>& inputs, const SourceValues& expected,
-                      Report& report) {
-    const SlotValues values =
-        RunKeepingAll(report.model, inputs, Engine::kCpu, model_flags_.threads());
+  void FindStepErrors(const SourceValues& expected, Report& report) {
+    tensors_ = expected.ErrorsOf(report.model, model_flags_.threads());
     auto remarks = report.RemarksByStep();
-    const Program& main = PlanOf(report.model).programs[0];
-    for (const Step& step : main.steps) {
-      for (const SlotId slot : step.outputs) {
-        auto found = expected.ErrorOf(step, main.slots[slot].info.name, values.at(slot));
-        if (!found) continue;
-        for (const Remark& remark : remarks[&step]) {
-          if (remark.reason.empty()) found->rules.insert(remark.rule);
-        }
-        report.errors[&step] = std::max(report.errors[&step], found->error);
-        tensors_.push_back(std::move(*found));
+    for (TensorError& tensor : tensors_) {
+      for (const Remark& remark : remarks[tensor.step]) {
+        if (remark.reason.empty()) tensor.rules.insert(remark.rule);
       }
+      report.errors[tensor.step] = std::max(report.errors[tensor.step], tensor.error);
     }
   }
 
@@ -192,9 +90,9 @@ class CompareCommand final : public Command {
   }
 
   static Json ToJson(const TensorError& tensor) {
-    return {{"name", tensor.step->name},       {"type", tensor.step->operation.type()},
-            {"origins", tensor.step->origins}, {"tensor", tensor.tensor},
-            {"error", Finite(tensor.error)},   {"rules", tensor.rules}};
+    return {{"name", tensor.step->name},     {"type", tensor.step->operation.type()},
+            {"origins", tensor.nodes},       {"tensor", tensor.tensor},
+            {"error", Finite(tensor.error)}, {"rules", tensor.rules}};
   }
 
   Json ToJson(const Report& report, bool agrees) const {
@@ -215,12 +113,12 @@ class CompareCommand final : public Command {
     for (const TensorError& row : tensors_) {
       const char mark = &row == first ? '>' : (row.error > report.tolerance ? '!' : ' ');
       fmt::print("{} {:7.1e}  {:16} {}{}{}\n", mark, row.error, row.step->operation.type(),
-                 Title(*row.step), row.tensor.empty() ? "" : " -> ", row.tensor);
+                 Title(row.step->name, row.nodes), row.tensor.empty() ? "" : " -> ", row.tensor);
     }
     fmt::print("\n");
     if (first != nullptr) {
-      PrintField("first over",
-                 fmt::format("{}  differs by {:.1e}", Title(*first->step), first->error));
+      PrintField("first over", fmt::format("{}  differs by {:.1e}",
+                                           Title(first->step->name, first->nodes), first->error));
       PrintField("made by", first->rules.empty() ? "no rule" : Join(first->rules));
     }
     for (const auto& [name, error] : outputs_) {

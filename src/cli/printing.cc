@@ -6,10 +6,9 @@
 
 namespace kiln::cli {
 
-std::string Title(const Step& step) {
+std::string Title(const std::string& name, const std::vector<std::string>& origins) {
   constexpr size_t kMostNames = 3;
-  const std::span origins(step.origins);
-  if (origins.empty()) return step.name;
+  if (origins.empty()) return name;
   if (origins.size() <= kMostNames) return Join(origins, " + ");
   return fmt::format("{} + {} more + {}", origins.front(), origins.size() - 2, origins.back());
 }

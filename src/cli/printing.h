@@ -11,7 +11,8 @@
 namespace kiln::cli {
 
 /// The step under the user's names, as in "conv1 + bn1 + relu".
-std::string Title(const Step& step);
+std::string Title(const std::string& name, const std::vector<std::string>& origins);
+inline std::string Title(const Step& step) { return Title(step.name, step.origins); }
 std::vector<std::string> ResultTypes(const Program& program, const Step& step);
 
 /// One line of a summary.

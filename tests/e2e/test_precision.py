@@ -20,6 +20,7 @@ MODES = {
     "int8": ({"enable_compress_weight": "true"}, 1.05, 2e-2),
 }
 LOSSY = {name: options for name, (options, _, _) in MODES.items()}
+EVERY_LOSS = LOSSY | {"calibrated": {"calibrate": "samples"}}
 
 TWO_LAYERS = """(float[n,128] x) => (float[n,128] y) {
     [first] h = MatMul(x, v)  [second] y = MatMul(h, w) }"""
@@ -301,36 +302,61 @@ def test_dequantized_weights_stay_levels(kiln):
     assert error(run(kiln, x=x)[0], x @ (levels * scales)) < 5e-6
 
 
-@pytest.mark.parametrize("mode", LOSSY)
+def test_compare_reads_the_levels_between_calibrated_layers(kiln):
+    Path("samples").mkdir()
+    write("samples/seven.png", SEVEN.read_bytes())
+    arguments = ["compare", DIGITS, "-i", SEVEN, "--calibrate=samples", "--of-largest=0.05"]
+    report = json.loads(kiln(*arguments, "--json"))
+    errors = {step["name"]: step["error"] for step in report["steps"] if "Integer" in step["type"]}
+    assert {"/3/Conv", "/9/Gemm"} <= errors.keys()
+    assert min(errors.values()) > 1e-4
+    assert report["first_over_tolerance"] is None
+
+
+def test_compare_follows_signals_whose_channels_are_last(kiln):
+    save_model(
+        "(float[1,8,8] x) => (float[1,8,8] y) { [a] h = Conv(x, w)  [b] y = Conv(h, w) }",
+        w=normal(8, 8, 1),
+    )
+    steps = json.loads(kiln("compare", "model.onnx", "--json"))["steps"]
+    assert [step["tensor"] for step in steps if step["type"] == "PackedMatMul"] == ["h", "y"]
+    assert max(step["error"] for step in steps) < 1e-6
+
+
+@pytest.mark.parametrize("mode", EVERY_LOSS)
 def test_compare_names_the_layer_that_breaks(kiln, mode):
     save_one_layer_breaks()
     arguments = ["compare", "model.onnx", "-i", "samples/0.npy", "--of-largest=0.05"]
-    arguments += flags(LOSSY[mode])
+    arguments += flags(EVERY_LOSS[mode])
     printed = kiln.call(*arguments, status=1).stdout
     assert re.findall(r"^> \S+ +\w+ +(.*)", printed, re.MULTILINE) == ["fragile + bend_again -> g"]
-    assert re.search(f"made by .*{mode}-weights.*packed-matmul", printed)
+    rule = f"{mode}-weights" if mode in LOSSY else "integer-layer-of-product"
+    assert re.search(f"made by .*{rule}", printed)
     report = json.loads(kiln.call(*arguments, "--json", status=1).stdout)
     first = report["first_over_tolerance"]
     assert first["name"] == "fragile"
-    assert f"{mode}-weights" in first["rules"]
+    assert rule in first["rules"]
     assert not report["agrees"]
 
     report = json.loads(kiln(*arguments, "--json", "--keep_dtype", write("keep.txt", "fragile")))
     assert report["agrees"]
     assert report["first_over_tolerance"] is None
+    assert {"late", "out"} <= {node for step in report["steps"] for node in step["origins"]}
 
 
-@pytest.mark.parametrize("mode", LOSSY)
+@pytest.mark.parametrize("mode", EVERY_LOSS)
 def test_max_error_keeps_just_the_layer_that_breaks(kiln, mode):
     save_one_layer_breaks()
     x = np.load("samples/1.npy")
     build(kiln)
     (expected,) = run(kiln, x=x)
-    assert '"fragile" kept in fp32' in build(kiln, max_error=0.1, samples="samples", **LOSSY[mode])
+    assert '"fragile" kept in fp32' in build(
+        kiln, max_error=0.1, samples="samples", **EVERY_LOSS[mode]
+    )
     assert Path("model.keep_dtype").read_text() == "fragile\n"
     (found,) = run(kiln, x=x)
     assert 0 < error(found, expected) <= 0.1
-    build(kiln, keep_dtype="model.keep_dtype", **LOSSY[mode])
+    build(kiln, keep_dtype="model.keep_dtype", **EVERY_LOSS[mode])
     assert np.array_equal(run(kiln, x=x)[0], found)
 
 

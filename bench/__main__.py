@@ -1,4 +1,4 @@
-"""Times GraphKiln beside other engines, and prints the tables of docs/performance.md and precision.md.
+"""Times GraphKiln beside other engines, and prints the tables of the pages in docs/.
 
 The first run fetches the models and converts them for each peer, which takes a while.
 """

@@ -13,7 +13,7 @@ from bench.zoo.entry import Entry
 from bench.zoo.store import Tensors
 
 
-class _Samples(quantization.CalibrationDataReader):  # type: ignore[misc]
+class _Samples(quantization.CalibrationDataReader):
     def __init__(self, inputs: Iterable[Tensors]) -> None:
         self._inputs = iter(inputs)
 

@@ -65,18 +65,18 @@ HWY_INLINE void MultiplyWordTile(const uint8_t* a, int64_t stride, int64_t quads
   KILN_UNROLL for (int r = 0; r < kRows; ++r) {
     KILN_UNROLL for (int v = 0; v < kWordVectors; ++v) sums[r][v].Clear();
   }
-  const auto add_quad = [&]() KILN_INLINE_LAMBDA {
-    AddPairs<Weights, 0>(sums, a, stride, line);
-    AddPairs<Weights, 1>(sums, a, stride, line);
-    a += kQuadBytes;
+  const auto add_quad = [&](const uint8_t* from) KILN_INLINE_LAMBDA {
+    AddPairs<Weights, 0>(sums, from, stride, line);
+    AddPairs<Weights, 1>(sums, from, stride, line);
     line += Weights::kLineLanes;
   };
-  if (quads % 2 != 0) add_quad();
-  for (const uint8_t* end = a + quads / 2 * 2 * kQuadBytes; a != end; ahead.next += ahead.step) {
+  const uint8_t* const end = a + quads * kQuadBytes;
+  if (quads % 2 != 0) add_quad(a);
+  for (a += quads % 2 * kQuadBytes; a != end; a += 2 * kQuadBytes, ahead.next += ahead.step) {
     __builtin_prefetch(ahead.next, 0, 2);
     if (kRows <= kFewRows) __builtin_prefetch(ahead.next + kQuadLineBytes, 0, 2);
-    add_quad();
-    add_quad();
+    add_quad(a);
+    add_quad(a + kQuadBytes);
   }
   KILN_UNROLL for (int r = 0; r < kRows; ++r) {
     KILN_UNROLL for (int v = 0; v < kWordVectors; ++v) {

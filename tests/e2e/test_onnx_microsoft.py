@@ -5,7 +5,16 @@ import math
 import numpy as np
 import pytest
 from onnx import helper
-from onnx_cases import RANDOM, build_error, check_model, check_node, ints, node_model, normal, softmax
+from onnx_cases import (
+    RANDOM,
+    build_error,
+    check_model,
+    check_node,
+    ints,
+    node_model,
+    normal,
+    softmax,
+)
 
 BATCH, LENGTH, HEADS, DEPTH = 2, 5, 4, 16
 WIDTH = HEADS * DEPTH

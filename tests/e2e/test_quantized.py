@@ -1,4 +1,4 @@
-"""Networks in 8 bits: as ONNX Runtime's quantiser makes them, as Ascend's does, and from samples."""
+"""Networks in 8 bits: from ONNX Runtime's quantiser, from Ascend's, and from samples."""
 
 import json
 from pathlib import Path

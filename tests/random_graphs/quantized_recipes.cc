@@ -113,9 +113,10 @@ Value* QuantizedConv(Draft& d, Value* x) {
   const Sliding window = QuantizedWindow(d, *x);
   Dims dims = {outputs, inputs / groups};
   dims.insert(dims.end(), window.kernel.begin(), window.kernel.end());
+  // A near miss stays in floats, where Winograd's rounding errors would decide the ties.
+  const Conv conv{window, groups, /*exact=*/true};
   Value* bias = d.OneIn(2) ? Eighths(d, {outputs}) : nullptr;
-  return WithQuantizedTail(
-      d, d.b().Add(Conv{window, groups}, {x, SnappedWeights(d, dims, 0), bias}), 1);
+  return WithQuantizedTail(d, d.b().Add(conv, {x, SnappedWeights(d, dims, 0), bias}), 1);
 }
 
 Value* MovedAbout(Draft& d, Value* x) {

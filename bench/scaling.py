@@ -110,7 +110,7 @@ def save(parts: Parts, path: Path, width: int = _WIDTH) -> Path:
 def _build(source: Path) -> Cost:
     """A child starts with its parent's peak of memory, so GNU `time` stands between."""
     output = source.with_suffix(".om")
-    command = ["time", "-f", "%U %S %M", kiln.PROGRAM, "build", source, "-o", output]
+    command = ["time", "-f", "%U %S %M", *map(str, (kiln.PROGRAM, "build", source, "-o", output))]
     result = subprocess.run(command, capture_output=True, text=True)
     output.unlink(missing_ok=True)
     if result.returncode != 0:

@@ -38,9 +38,9 @@ class Session:
         self,
         names: Sequence[str] | None,
         feed: dict[str, Any],
-        stop: StopSource | None,
-        timeout: float | None,
-        memory_limit: int | None,
+        stop: StopSource | None = None,
+        timeout: float | None = None,
+        memory_limit: int | None = None,
     ) -> list[Any]: ...
 
 def is_compiled(model: Path | bytes, /) -> bool: ...

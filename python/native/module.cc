@@ -123,8 +123,8 @@ void DefineRuntime(nb::module_& module) {
   nb::class_<Session>(module, "Session")
       .def("__init__", [](Session* self, const Model& model,
                           int threads) { new (self) Session(model, {.threads = threads}); })
-      .def("run", Run, nb::arg("names").none(), nb::arg("feed"), nb::arg("stop").none(),
-           nb::arg("timeout").none(), nb::arg("memory_limit").none());
+      .def("run", Run, nb::arg("names").none(), nb::arg("feed"), nb::arg("stop") = nb::none(),
+           nb::arg("timeout") = nb::none(), nb::arg("memory_limit") = nb::none());
 
   module.def("is_compiled", [](const nb::bytes& bytes) { return LooksLikeOm(BytesOf(bytes)); });
   module.def("is_compiled",

@@ -31,7 +31,9 @@ struct AttributeEncoder {
   void operator()(const Constant& value) const { Put(value, *message.mutable_t()); }
   void operator()(const DescribedTensor& value) const { Put(value, *message.mutable_t()); }
   void operator()(const Group& value) const { Put(value, *message.mutable_func()); }
-  void operator()(const OpaqueAttribute& value) const { message.ParseFromString(value.wire); }
+  void operator()(const OpaqueAttribute& value) const {
+    KILN_CHECK(message.ParseFromString(value.wire));
+  }
   void operator()(const std::vector<uint8_t>& bytes) const {
     message.set_bt(std::string(bytes.begin(), bytes.end()));
   }
@@ -168,7 +170,7 @@ void Encode(const Descriptor& desc, pb::TensorDescriptor& message) {
   if (desc.other_fields.empty()) {
     message.set_device_type("NPU");
   } else {
-    message.ParseFromString(desc.other_fields);
+    KILN_CHECK(message.ParseFromString(desc.other_fields));
   }
   message.set_name(desc.name);
   message.mutable_shape()->mutable_dim()->Add(desc.dims.begin(), desc.dims.end());

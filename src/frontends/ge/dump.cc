@@ -53,7 +53,7 @@ void WritePair(const Graph& graph, std::string tag, const DumpOptions& options,
         ToViewerText(model, options.detail));
   if (!has_weights || !options.is_stage) DropValuesOfConstants(model);
   std::string text;
-  google::protobuf::TextFormat::PrintToString(model, &text);
+  KILN_CHECK(google::protobuf::TextFormat::PrintToString(model, &text));
   write(fmt::format("ge_proto_{}_{}.txt", serial, tag), text);
 }
 

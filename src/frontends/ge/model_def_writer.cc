@@ -87,7 +87,7 @@ class ModelDefWriter {
 
   void AddOperator(const Node& node, pb::OpDef& message) {
     const SourceOp& op = *node.source();
-    message.ParseFromString(op.other_fields);
+    KILN_CHECK(message.ParseFromString(op.other_fields));
     message.set_name(node.name);
     message.set_type(op.type);
     for (size_t i = 0; i < op.inputs.size(); ++i) {

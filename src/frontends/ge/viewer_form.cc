@@ -187,7 +187,7 @@ void ShowGraph(const pb::GraphDef& graph, DumpDetail detail, view::GraphProto& s
   *rest.mutable_input() = graph.input();
   *rest.mutable_output() = graph.output();
   *rest.mutable_attr() = graph.attr();
-  google::protobuf::TextFormat::PrintToString(rest, shown.mutable_doc_string());
+  KILN_CHECK(google::protobuf::TextFormat::PrintToString(rest, shown.mutable_doc_string()));
 }
 
 }  // namespace
@@ -207,7 +207,7 @@ std::string ToViewerText(const pb::ModelDef& model, DumpDetail detail) {
     ShowGraph(model.graph(i), detail, *attribute.mutable_g());
   }
   std::string text;
-  google::protobuf::TextFormat::PrintToString(shown, &text);
+  KILN_CHECK(google::protobuf::TextFormat::PrintToString(shown, &text));
   return text;
 }
 

@@ -10,7 +10,9 @@ target_compile_options(kiln_kernels PRIVATE -O2 -ffp-contract=off -fno-math-errn
 add_library(kiln_highway INTERFACE)
 target_link_libraries(kiln_highway INTERFACE hwy::hwy)
 target_compile_definitions(kiln_highway INTERFACE
-  "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_NEON|HWY_EMU128|HWY_SCALAR))")
+  "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_NEON|HWY_SCALAR))"
+  # Its emulated vectors give 0 for a division by 0, so the portable kernels are always scalar.
+  HWY_BROKEN_EMU128=1)
 
 # These unroll long chains of dependent steps. g++ interleaves such chains only when asked to.
 set_source_files_properties(activation.cc attention.cc PROPERTIES

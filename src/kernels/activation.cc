@@ -56,8 +56,7 @@ HWY_INLINE Floats Sign(Floats x) {
 /// Highway's portable rounding goes wrong just below one half, so that target uses the C library.
 constexpr bool RoundsInVectors(UnaryFn fn) {
   using enum UnaryFn;
-  return (fn != kFloor && fn != kCeil && fn != kRound) ||
-         (HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128);
+  return (fn != kFloor && fn != kCeil && fn != kRound) || HWY_TARGET != HWY_SCALAR;
 }
 
 /// Returns false for the rare functions that have no vector form.

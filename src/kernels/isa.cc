@@ -15,10 +15,8 @@ struct IsaEntry {
 };
 
 // In the order of `Isa`. Highway has two portable targets and compiles the one the compiler suits.
-constexpr std::array<IsaEntry, 4> kIsaTable = {{{"portable", HWY_SCALAR | HWY_EMU128},
-                                                {"neon", HWY_NEON},
-                                                {"avx2", HWY_AVX2},
-                                                {"avx512", HWY_AVX3}}};
+constexpr std::array<IsaEntry, 4> kIsaTable = {
+    {{"portable", HWY_SCALAR}, {"neon", HWY_NEON}, {"avx2", HWY_AVX2}, {"avx512", HWY_AVX3}}};
 
 const IsaEntry& EntryOf(Isa isa) { return kIsaTable.at(static_cast<size_t>(isa)); }
 

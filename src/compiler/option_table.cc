@@ -64,19 +64,13 @@ void StoreMaxError(std::string_view value, BuildOptions& options) {
   if (*options.max_error <= 0) Fail("expected a number above 0");
 }
 
-void NoteNoTuning(std::string_view option, std::string_view value, BuildOptions& options) {
-  options.notices.push_back(fmt::format(
-      "{}={} is not implemented: kernels are chosen by rule, on the machine that runs the model",
-      option, value));
-}
-
-void NoteAutoTune(std::string_view value, BuildOptions& options) {
+void StoreAutoTune(std::string_view value, BuildOptions& options) {
   for (const std::string& mode : ParseNames(value, ',')) RequireChoice(mode, "GA|RL");
-  NoteNoTuning("auto_tune_mode", value, options);
+  options.lowering.tune = true;
 }
 
-void NoteBuildMode(std::string_view value, BuildOptions& options) {
-  if (value != "normal") NoteNoTuning("build_mode", value, options);
+void StoreBuildMode(std::string_view value, BuildOptions& options) {
+  if (value == "tuning") options.lowering.tune = true;
 }
 
 constexpr OptionSpec NoEffect(std::string_view name, std::string_view key, unsigned scopes,
@@ -143,26 +137,33 @@ constexpr OptionSpec kOptions[] = {
      "1 gives every tensor its own memory.", StoreMemoryReuse},
     {"op_select_implmode", "ge.opSelectImplmode", kG,
      "high_performance|high_precision|high_performance_for_all|high_precision_for_all",
-     "high_precision turns off Winograd's convolution, and the rounding of inputs that a MatMulNBits allows."},
+     "high_precision turns off Winograd's convolution, and the rounding of inputs that a "
+     "MatMulNBits allows."},
     {"optypelist_for_implmode", "ge.optypelistForImplmode", kG, "TYPE,...",
      "Limits op_select_implmode to these operator types.", CheckNameList},
     {"precision_mode", "ge.exec.precision_mode", kG | kB,
      "must_keep_origin_dtype|force_fp32|force_fp16|allow_fp32_to_fp16|allow_mix_precision",
-     "The last three are lossy: weights are stored as fp16, or for allow_mix_precision as bf16, and multiplied in fp32. force_fp16 clamps what would overflow; the others leave that layer alone.",
+     "The last three are lossy: weights are stored as fp16, or for allow_mix_precision as bf16, "
+     "and multiplied in fp32. force_fp16 clamps what would overflow; the others leave that layer "
+     "alone.",
      StorePrecisionMode},
     {"keep_dtype", "", 0, "FILE",
      "Nodes that no lossy mode may touch, one a line. Each must be in the model.",
      StoreText<&BuildOptions::keep_dtype_file>},
     {"enable_compress_weight", "ge.enableCompressWeight", kG, "false|true",
-     "Stores the weights of products, convolutions and large tables as int8 with scales. It is lossy.", StoreCompression},
+     "Stores the weights of products, convolutions and large tables as int8 with scales. It is "
+     "lossy.",
+     StoreCompression},
     {"compress_weight_conf", "compress_weight_conf", kG, "FILE",
-     "The same for just the nodes that the file lists, split by ; or by lines.", StoreText<&BuildOptions::compress_weight_file>},
+     "The same for just the nodes that the file lists, split by ; or by lines.",
+     StoreText<&BuildOptions::compress_weight_file>},
     {"calibrate", "", 0, "DIR",
      "Makes an int8 model, with the ranges that the sample inputs in this folder give. It is "
      "lossy.",
      StoreText<&BuildOptions::calibration_folder>},
     {"max_error", "", 0, "E",
-     "With a lossy mode: finds a small set of nodes to keep in fp32, so that on the samples no output is off by more than E times its largest element.",
+     "With a lossy mode: finds a small set of nodes to keep in fp32, so that on the samples no "
+     "output is off by more than E times its largest element.",
      StoreMaxError},
     {"samples", "", 0, "DIR", "The inputs for max_error, if they are not those of calibrate.",
      StoreText<&BuildOptions::samples_folder>},
@@ -170,10 +171,10 @@ constexpr OptionSpec kOptions[] = {
      "Where max_error writes its keep_dtype file (default: the output's name, with .keep_dtype).",
      StoreText<&BuildOptions::keep_dtype_output>},
     {"auto_tune_mode", "ge.autoTuneMode", kG | kB, "GA,RL",
-     "Not implemented: kernels are chosen by rule, and a line says so.", NoteAutoTune},
+     "Either value times the choices of kernel on this machine, and stores the winners.",
+     StoreAutoTune},
     {"build_mode", "ge.buildMode", kB, "normal|baseline|tuning",
-     "Only normal is implemented. The others build the same model, and a line says so.",
-     NoteBuildMode},
+     "tuning is as auto_tune_mode. The other two choose kernels by rule.", StoreBuildMode},
     {"soc_version", "ge.socVersion", kG, "NAME",
      "The device: cpu. The name of an Ascend chip builds for the CPU too, and a line says so.",
      NoteTarget},

@@ -37,10 +37,15 @@ void PackFilter(const FilterShape& filter, int64_t taps, const float* weights, f
 }
 
 std::unique_ptr<Convolution> PlanConvolution(const ConvShape& shape, int threads,
-                                             bool allow_winograd) {
+                                             const ConvChoice& choice) {
   if (shape.filter.depthwise()) return PlanDepthwise(shape);
-  if (allow_winograd && WinogradPays(shape)) return PlanWinograd(shape, threads);
-  if (allow_winograd && LineWinogradPays(shape)) return PlanLineWinograd(shape, threads);
+  const std::optional<int64_t> band = choice.winograd_band;
+  if (band ? *band > 0 && WinogradApplies(shape) : WinogradPays(shape)) {
+    return PlanWinograd(shape, threads, band);
+  }
+  if (band ? *band > 0 && LineWinogradApplies(shape) : LineWinogradPays(shape)) {
+    return PlanLineWinograd(shape, threads, band);
+  }
   return PlanDirect(shape, threads);
 }
 

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string_view>
 
 #include "base/thread_pool.h"
@@ -67,8 +68,14 @@ class Convolution {
   virtual void Run(const ConvOperands& operands, void* scratch, ThreadPool& pool) const = 0;
 };
 
+struct ConvChoice {
+  /// The tiles that Winograd's algorithm takes at a time, where it applies. 0 turns it off. Unset
+  /// leaves both to the cost models.
+  std::optional<int64_t> winograd_band;
+};
+
 /// Plans the algorithm that should be fastest. The choice does not depend on `threads`.
 std::unique_ptr<Convolution> PlanConvolution(const ConvShape& shape, int threads,
-                                             bool allow_winograd = true);
+                                             const ConvChoice& choice = {});
 
 }  // namespace kiln::kernels

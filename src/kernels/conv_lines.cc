@@ -30,7 +30,7 @@ int64_t BandTiles(const FilterShape& filter) {
 
 class LineConv final : public Convolution {
  public:
-  LineConv(const ConvShape& shape, int threads)
+  LineConv(const ConvShape& shape, int threads, int64_t band_tiles)
       : lines_(shape.window),
         filter_(shape.filter),
         format_(shape.format),
@@ -38,7 +38,7 @@ class LineConv final : public Convolution {
         depth_(lines_.groups() * filter_.in_channels),
         parts_(lines_.size(), filter_.out_channels,
                std::min<int64_t>(TasksFor(shape.multiplies(), threads), threads), threads,
-               BandTiles(filter_)),
+               std::min(band_tiles, kMostBandTiles)),
         weight_floats_(PackedFloats(depth_, filter_.out_channels) + kLineFloats),
         input_floats_(PointFloats(parts_.most_rows() + lines_.groups() - 1, filter_.in_channels)),
         product_floats_(
@@ -142,8 +142,9 @@ bool LineWinogradPays(const ConvShape& shape) {
          winograd < kMargin * static_cast<double>(shape.multiplies());
 }
 
-std::unique_ptr<Convolution> PlanLineWinograd(const ConvShape& shape, int threads) {
-  return std::make_unique<LineConv>(shape, threads);
+std::unique_ptr<Convolution> PlanLineWinograd(const ConvShape& shape, int threads,
+                                              std::optional<int64_t> band_tiles) {
+  return std::make_unique<LineConv>(shape, threads, band_tiles.value_or(BandTiles(shape.filter)));
 }
 
 }  // namespace kiln::kernels

@@ -23,13 +23,13 @@ int64_t BlockDepth(int64_t strip) { return strip > kPanelWidth ? 64 : 128; }
 
 class WinogradConv final : public Convolution {
  public:
-  WinogradConv(const ConvShape& shape, int threads)
+  WinogradConv(const ConvShape& shape, int threads, int64_t most_band_tiles)
       : shape_(shape),
         tiles_(shape.window),
         threads_(threads),
         strip_(TileFor(kBandTiles).columns),
         strips_(CeilDiv(shape.filter.out_channels, strip_)),
-        bands_(CountBands()),
+        bands_(CountBands(most_band_tiles)),
         direct_(PlanDirect(shape, threads)) {
     const int64_t channels = shape.filter.in_channels;
     const int64_t band_tiles = CeilDiv(tiles_.size(), bands_);
@@ -67,11 +67,11 @@ class WinogradConv final : public Convolution {
 
   /// Threads share the strips of a band if that comes out even enough, and else get bands of
   /// their own.
-  int64_t CountBands() const {
-    const int64_t bands = CeilDiv(tiles_.size(), kBandTiles);
+  int64_t CountBands(int64_t most_tiles) const {
+    const int64_t bands = CeilDiv(tiles_.size(), most_tiles);
     const int64_t tasks = bands * strips_;
     if (tasks % threads_ == 0 || tasks >= 4 * threads_) return bands;
-    return std::min(RoundUp(bands, threads_), CeilDiv(tiles_.size(), kBandTiles / 4));
+    return std::min(RoundUp(bands, threads_), CeilDiv(tiles_.size(), CeilDiv(most_tiles, 4)));
   }
 
   bool RunStrip(const ConvOperands& operands, int64_t index, int64_t strip, float* own) const {
@@ -112,11 +112,14 @@ class WinogradConv final : public Convolution {
 
 }  // namespace
 
-bool WinogradPays(const ConvShape& shape) {
+bool WinogradApplies(const ConvShape& shape) {
   const auto suits = [](const WindowAxis& axis) { return axis.kernel == 3 && axis.stride == 1; };
-  if (!suits(shape.window.y) || !suits(shape.window.x)) return false;
-  if (shape.filter.groups != 1 || shape.filter.transposed || shape.planar) return false;
+  return suits(shape.window.y) && suits(shape.window.x) && shape.filter.groups == 1 &&
+         !shape.filter.transposed && !shape.planar;
+}
 
+bool WinogradPays(const ConvShape& shape) {
+  if (!WinogradApplies(shape)) return false;
   // Costs count multiply-adds, and a transform as many as would take the same time.
   constexpr double kInputCost = 300;
   constexpr double kWeightCost = 160;
@@ -133,8 +136,9 @@ bool WinogradPays(const ConvShape& shape) {
   return winograd < static_cast<double>(shape.window.output_pixels()) * 9 * inputs * outputs;
 }
 
-std::unique_ptr<Convolution> PlanWinograd(const ConvShape& shape, int threads) {
-  return std::make_unique<WinogradConv>(shape, threads);
+std::unique_ptr<Convolution> PlanWinograd(const ConvShape& shape, int threads,
+                                          std::optional<int64_t> band_tiles) {
+  return std::make_unique<WinogradConv>(shape, threads, band_tiles.value_or(kBandTiles));
 }
 
 }  // namespace kiln::kernels

@@ -10,7 +10,7 @@ namespace kiln::kernels {
 /// activation(sum + bias + residual), or activation(sum + bias) + residual.
 struct Epilogue {
   const float* bias = nullptr;      ///< One per column (output channel), or null.
-  const float* residual = nullptr;  ///< Laid out like the result and apart from it, or null.
+  const float* residual = nullptr;  ///< Laid out like the result, or null.
   Activation activation;
   bool residual_last = false;
 

@@ -16,9 +16,6 @@ HWY_BEFORE_NAMESPACE();
 namespace kiln::kernels::HWY_NAMESPACE {
 namespace {
 
-// Long runs of A suit the hardware's prefetcher. With still longer passes, the present and the next
-// strip of B would crowd A out of L2.
-constexpr int64_t kPassDepth = 1024;
 // A lone tile reads each weight just once. On one panel, it fetches this many rows of B ahead. On
 // several, the hardware does better by itself.
 constexpr int64_t kNearRows = 32;

@@ -7,6 +7,16 @@
 
 namespace kiln::kernels {
 
+/// The terms that are summed in one pass over a result. Long runs of A suit the hardware's
+/// prefetcher. With still longer passes, the present and the next strip of B would crowd A out of
+/// L2.
+inline constexpr int64_t kPassDepth = 1024;
+
+/// Whether the result may take its residual's place: no partial sums are stored there first.
+inline bool MayOverwriteResidual(int64_t depth, const WeightFormat& format) {
+  return depth <= kPassDepth && !format.is_narrow();
+}
+
 /// A left operand whose rows are each made of pieces from anywhere in memory. A convolution is a
 /// product with one piece per filter tap, and so needs no im2col buffer.
 struct GatheredRows {

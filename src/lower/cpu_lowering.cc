@@ -7,6 +7,7 @@
 #include "lower/integer_products.h"
 #include "lower/narrowing.h"
 #include "lower/rules.h"
+#include "lower/tuning.h"
 #include "lower/volumes.h"
 #include "passes/simplify.h"
 
@@ -29,6 +30,7 @@ Passes CpuLoweringPasses(const LoweringOptions& options) {
   passes.push_back(RewritePass("pack-weights", lower::PackingRules()));
   passes.push_back(NarrowWeightsPass(options.weights));
   if (options.fuse_blocks) passes.push_back(RewritePass("fuse-blocks", lower::BlockRules()));
+  if (options.tune) passes.push_back(lower::TuningPass());
   std::ranges::copy(ChainPasses(), std::back_inserter(passes));
   return passes;
 }

@@ -10,6 +10,8 @@ struct LoweringOptions {
   bool allow_winograd = true;
   /// Keeps neighbouring layers inside the cache by running them depth first.
   bool fuse_blocks = true;
+  /// Chooses between algorithms by timing them, so two builds may differ.
+  bool tune = false;
   WeightChoice weights;
 };
 

@@ -145,6 +145,10 @@ bool PackedConv::can_be_planar() const {
 }
 
 Dims PackedConv::Infer(const Operands& in) const {
+  constexpr int64_t kLongestBand = 1024;
+  if (hint.winograd_band < 0 || hint.winograd_band > kLongestBand) {
+    Fail("expected a band of 0 to {} tiles, found {}", kLongestBand, hint.winograd_band);
+  }
   return WithResidual(in, kPackedResidual, ConvLayer(*this, in, kPackedWeights, in.dims(0)));
 }
 

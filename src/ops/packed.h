@@ -63,6 +63,14 @@ struct PackedMatMul {
   Dims Infer(const Operands& in) const;
 };
 
+/// What a build found fastest by timing. Other instruction sets go by the cost models.
+struct ConvHint {
+  std::string isa;
+  /// The tiles that Winograd's algorithm takes at a time, or 0 for the direct algorithm.
+  int64_t winograd_band = 0;
+  KILN_FIELDS(isa, winograd_band)
+};
+
 /// A `Conv` whose window has its kernel shape, on the result of `PackFilter`.
 struct PackedConv {
   static constexpr std::string_view kType = "PackedConv";
@@ -73,7 +81,8 @@ struct PackedConv {
   bool planar = false;
   bool allow_winograd = true;
   WeightFormat format;
-  KILN_FIELDS(conv, outputs, epilogue, planar, allow_winograd, format)
+  ConvHint hint;
+  KILN_FIELDS(conv, outputs, epilogue, planar, allow_winograd, format, hint)
 
   /// Given that its packed weights have two axes.
   bool is_depthwise() const { return conv.groups == outputs; }

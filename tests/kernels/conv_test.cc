@@ -22,9 +22,10 @@ class ConvTest : public KernelTest {
     const auto packed = PackedFilter(shape, weights);
     const TestEpilogue epilogue(variant_, shape.window.output_pixels(), filter.out_channels);
     const auto run = [&](ThreadPool& pool) {
-      const auto conv = algorithm == "winograd"     ? PlanWinograd(shape, pool.size())
-                        : algorithm == "winograd1d" ? PlanLineWinograd(shape, pool.size())
-                                                    : PlanConvolution(shape, pool.size(), false);
+      const auto conv = algorithm == "winograd" ? PlanWinograd(shape, pool.size(), band_tiles)
+                        : algorithm == "winograd1d"
+                            ? PlanLineWinograd(shape, pool.size(), band_tiles)
+                            : PlanConvolution(shape, pool.size(), {0});
       EXPECT_EQ(conv->algorithm(), "conv." + std::string(algorithm));
       Guarded<float> y(shape.window.output_pixels() * filter.out_channels);
       conv->Run({x.data(), packed.data(), y.data(), epilogue.get()},
@@ -40,6 +41,8 @@ class ConvTest : public KernelTest {
     Check(algorithm, shape,
           RandomFloats(shape.window.input_pixels() * shape.filter.in_channels, 1));
   }
+
+  std::optional<int64_t> band_tiles;
 
  private:
   int variant_ = 0;
@@ -170,6 +173,14 @@ TEST_P(ConvTest, WinogradAlongOneAxisKeepsNanAndInfinityWhereTheyBelong) {
       x[pixel * 4 + 1] = pixel % 2 == 0 ? NAN : INFINITY;
       Check("winograd1d", {{1, {}, Axis(13, kernel, 1, 1, 1)}, {4, 4}}, x);
     }
+  }
+}
+
+TEST_P(ConvTest, WinogradWithTunedBands) {
+  for (int64_t tiles : {1, 24, 216}) {
+    band_tiles = tiles;
+    Check("winograd", {{1, Axis(50, 3, 1, 1, 1), Axis(41, 3)}, {9, 20}});
+    Check("winograd1d", {{1, {}, Axis(900, 7, 1, 3, 3)}, {9, 20}});
   }
 }
 

@@ -3,9 +3,7 @@
 #include <cmath>
 #include <random>
 
-#include "kernels/conv_direct.h"
-#include "kernels/conv_lines.h"
-#include "kernels/conv_winograd.h"
+#include "kernels/conv.h"
 #include "kernels/dense_test_support.h"
 #include "kernels/gemm.h"
 #include "kernels/narrow_panels.h"
@@ -169,19 +167,21 @@ TEST_P(NarrowWeightsTest, InputsThatAreNotFiniteSpoilOnlyTheirRow) {
 }
 
 TEST_P(NarrowWeightsTest, ConvolutionsGiveWhatTheyDoOnWideWeights) {
-  const std::pair<ConvShape, decltype(&PlanDirect)> cases[] = {
-      {{{1, Axis(6, 3, 2, 1, 1), Axis(7, 3, 1, 1, 0)}, {21, 57, 3}}, PlanDirect},
-      {{{1, Axis(3, 3, 1, 1, 1), Axis(4, 3, 1, 1, 1)}, {150, 17}}, PlanDirect},
-      {{{2, Axis(9, 3), Axis(9, 5, 2)}, {3, 20}, true}, PlanDirect},
-      {{{1, {}, {5, 11, 3, 2}}, {6, 18, 1, true}}, PlanDirect},
-      {{{1, Axis(13, 3, 1, 1, 1), Axis(14, 3, 1, 1, 1)}, {19, 70}}, PlanWinograd},
-      {{{1, Axis(7, 3, 1, 1, 1), Axis(7, 3, 1, 1, 1)}, {141, 33}}, PlanWinograd},
-      {{{1, {}, Axis(9, 7, 1, 3, 3)}, {40, 50}}, PlanLineWinograd}};
-  for (const auto& [wide_shape, planner] : cases) {
+  constexpr ConvChoice kDirect{0};
+  constexpr ConvChoice kWinograd{54};
+  const std::pair<ConvShape, ConvChoice> cases[] = {
+      {{{1, Axis(6, 3, 2, 1, 1), Axis(7, 3, 1, 1, 0)}, {21, 57, 3}}, kDirect},
+      {{{1, Axis(3, 3, 1, 1, 1), Axis(4, 3, 1, 1, 1)}, {150, 17}}, kDirect},
+      {{{2, Axis(9, 3), Axis(9, 5, 2)}, {3, 20}, true}, kDirect},
+      {{{1, {}, {5, 11, 3, 2}}, {6, 18, 1, true}}, kDirect},
+      {{{1, Axis(13, 3, 1, 1, 1), Axis(14, 3, 1, 1, 1)}, {19, 70}}, kWinograd},
+      {{{1, Axis(7, 3, 1, 1, 1), Axis(7, 3, 1, 1, 1)}, {141, 33}}, kWinograd},
+      {{{1, {}, Axis(9, 7, 1, 3, 3)}, {40, 50}}, kWinograd}};
+  for (const auto& [wide_shape, algorithm] : cases) {
     const FilterShape& filter = wide_shape.filter;
     const auto x = RandomFloats(wide_shape.window.input_pixels() * filter.in_channels, 1);
-    const auto run = [&, plan = planner](const ConvShape& shape, const void* weights) {
-      const auto conv = plan(shape, Pool().size());
+    const auto run = [&, choice = algorithm](const ConvShape& shape, const void* weights) {
+      const auto conv = PlanConvolution(shape, Pool().size(), choice);
       Guarded<float> y(shape.window.output_pixels() * filter.out_channels);
       conv->Run({x.data(), weights, y.data()}, AllocateBeforeGuardPage(conv->scratch_bytes()).get(),
                 Pool());

@@ -4,6 +4,7 @@
 #include "engines/cpu/windows.h"
 #include "kernels/conv.h"
 #include "kernels/gemm.h"
+#include "kernels/isa.h"
 #include "kernels/narrow_panels.h"
 #include "kernels/parallel.h"
 #include "kernels/pooling.h"
@@ -98,7 +99,9 @@ Kernel BindPackedMatMul(const PackedMatMul& op, const BindContext& context) {
   return {.name = "gemm",
           .run = run,
           .flops = FlopsOfProduct(context.output(), depth),
-          .flushes_denormals = true};
+          .flushes_denormals = true,
+          .may_overwrite =
+              kernels::MayOverwriteResidual(depth, op.format) ? InputSet(kPackedResidual) : 0};
 }
 
 Kernel BindPackedGather(const PackedGather& op, const BindContext& context) {
@@ -121,10 +124,16 @@ Kernel BindPackedGather(const PackedGather& op, const BindContext& context) {
   return {.name = "gather.packed", .run = run};
 }
 
-Kernel ConvKernel(const kernels::ConvShape& shape, const Epilogue& epilogue, bool allow_winograd,
-                  int threads) {
+kernels::ConvChoice ChoiceFor(const PackedConv& op) {
+  if (!op.allow_winograd) return {.winograd_band = 0};
+  if (op.hint.isa != kernels::IsaName(kernels::ActiveIsa())) return {};
+  return {op.hint.winograd_band};
+}
+
+Kernel ConvKernel(const kernels::ConvShape& shape, const Epilogue& epilogue,
+                  const kernels::ConvChoice& choice, int threads) {
   const std::shared_ptr<const kernels::Convolution> conv =
-      kernels::PlanConvolution(shape, threads, allow_winograd);
+      kernels::PlanConvolution(shape, threads, choice);
   return {.name = conv->algorithm(),
           .run =
               [conv, epilogue](const KernelArgs& args) {
@@ -144,7 +153,7 @@ Kernel BindPackedConv(const PackedConv& op, const BindContext& context) {
                      {x.back(), op.outputs, op.conv.groups},
                      op.planar,
                      op.format},
-                    op.epilogue, op.allow_winograd, context.threads);
+                    op.epilogue, ChoiceFor(op), context.threads);
 }
 
 Kernel BindPackedConvTranspose(const PackedConvTranspose& op, const BindContext& context) {
@@ -153,7 +162,7 @@ Kernel BindPackedConvTranspose(const PackedConvTranspose& op, const BindContext&
   if (x.size() == 4) window.y.pad_begin = op.conv.CropBegin(0, window.y.input).value();
   window.x.pad_begin = op.conv.CropBegin(x.size() - 3, window.x.input).value();
   return ConvKernel({window, {x.back(), op.outputs, op.conv.groups, true}, false, op.format},
-                    op.epilogue, false, context.threads);
+                    op.epilogue, {}, context.threads);
 }
 
 kernels::SeparableBlock::Operands BlockOperands(const SeparableConv& op, const KernelArgs& args) {

@@ -28,7 +28,8 @@ T ParseEnum(std::string_view name) {
 }  // namespace kiln
 
 /// Declares, at namespace scope, an enum that prints and saves by name. The names are part of the
-/// file format; their order is not.
+/// file format; their order is not. It is as wide as a float, since clang 19 may let the padding
+/// after a byte spill into the next field of a small struct.
 #define KILN_ENUM(Name, ...)                 \
-  enum class Name : uint8_t { __VA_ARGS__ }; \
+  enum class Name : int32_t { __VA_ARGS__ }; \
   constexpr std::string_view EnumeratorsOf(Name) { return #__VA_ARGS__; }

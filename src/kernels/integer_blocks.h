@@ -92,7 +92,7 @@ class PanelOfLayer {
 };
 
 /// Winograd's algorithm takes the depth in passes of this many, whose weights stay in L1.
-inline constexpr int64_t kPassDepth = 64;
+inline constexpr int64_t kWordPassDepth = 64;
 
 /// `GatherPatches` may write this many bytes past a row.
 inline constexpr int64_t kPatchSlack = 32;

@@ -24,7 +24,7 @@ namespace {
 constexpr int kSide = 6;
 constexpr int kOutputSide = 4;
 /// The pairs of words of one tap in a pass, and a cache line that spreads the taps over the sets.
-constexpr int64_t kPassPairs = (kPassDepth / 2 + 1) * kPanelWidth;
+constexpr int64_t kPassPairs = (kWordPassDepth / 2 + 1) * kPanelWidth;
 
 template <int kFactor, class V>
 HWY_INLINE V Times(V v) {
@@ -97,7 +97,7 @@ void TransformIntegerPatch(const uint8_t* patch, int64_t channels, const Levels&
                            int64_t stride) {
   const WordReader read(form);
   for (int64_t c = 0; c < channels; c += kWordLanes) {
-    int16_t* to = out + c / kPassDepth * kSide * kSide * stride + c % kPassDepth;
+    int16_t* to = out + c / kWordPassDepth * kSide * kSide * stride + c % kWordPassDepth;
     Words across[kSide][kSide];
     for (int i = 0; i < kSide; ++i) {
       Words d[kSide];
@@ -124,8 +124,8 @@ void MultiplyIntegerPoints(const ByteRows& words, int64_t words_stride, const In
   alignas(64) int32_t row[kSide][kPassPairs];
   PanelLookahead ahead(panel, 9 * words.depth, 4 * CeilDiv<int64_t>(words.rows, 6));
   const uint8_t* first = words.data;
-  for (int64_t done = 0; done < words.depth; done += kPassDepth) {
-    const int64_t depth = std::min(kPassDepth, words.depth - done);
+  for (int64_t done = 0; done < words.depth; done += kWordPassDepth) {
+    const int64_t depth = std::min(kWordPassDepth, words.depth - done);
     for (int tap = 0; tap < 9; ++tap) {
       WidenPanel({panel.data + (tap * words.depth + done) * kPanelWidth, panel.zeros}, depth,
                  taps[tap]);
@@ -207,11 +207,11 @@ class IntegerWinograd final : public IntegerLayerPlan {
         threads_(threads),
         inputs_(shape.group_inputs()),
         tasks_(shape, tiles_.window.output_pixels(), kEnoughTiles, MostTiles(shape), threads),
-        row_bytes_(2 * std::min(RoundUp(inputs_, kPanelWidth), kPassDepth)),
+        row_bytes_(2 * std::min(RoundUp(inputs_, kPanelWidth), kWordPassDepth)),
         point_bytes_(OddLines(tasks_.block_rows() * row_bytes_)),
         point_sums_(OddLines(tasks_.block_rows() * kSumLineBytes) / int64_t{sizeof(int32_t)}),
         patch_(layout_.Take(kPoints * inputs_ + kPatchSlack)),
-        words_(layout_.Take(CeilDiv(inputs_, kPassDepth) * kPoints * point_bytes_)),
+        words_(layout_.Take(CeilDiv(inputs_, kWordPassDepth) * kPoints * point_bytes_)),
         sums_(layout_.Take(kPoints * point_sums_ * int64_t{sizeof(int32_t)})),
         pixels_(layout_.Take(tasks_.block_rows() * kTileSide * kTileSide * kSumLineBytes)) {}
 

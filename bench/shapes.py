@@ -3,7 +3,7 @@
 from bench import kiln, report
 from bench.contestants import Kiln, Setting
 from bench.plan import Plan
-from bench.race import interleave
+from bench.race import Ratio, interleave
 from bench.workloads import MINILM, Workload
 from bench.zoo import store
 
@@ -26,8 +26,8 @@ def shapes(plan: Plan) -> str:
                 ratio = interleave(runners, plan.pace).ratio("dynamic", "fixed")
                 label = f"Time over that of a fixed-shape build, {report.threads_title(threads)}"
                 rows.append((label, str(ratio)))
-            added = kiln.probe("new-shape", builds["dynamic"], plan.avx2)["added_ms"]
-            rows.append(("Added by a shape not seen before, ms", f"{added:.3f}"))
+            added = kiln.probe("new-shape", builds["dynamic"], plan.avx2)
+            rows.append(("Added by a shape not seen before, ms", str(Ratio(*added.values()))))
             store.ensure([_NARROW.model])
             memory = kiln.probe("many-shapes", plan.compile(_NARROW), plan.avx2)
             for count, size in memory.items():

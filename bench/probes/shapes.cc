@@ -44,13 +44,17 @@ std::string MeasureNewShape(const std::string& path) {
   TimeRun(session, {4, 32});
   // Short inputs keep the spread between runs below the difference that is wanted.
   std::vector<double> added;
-  for (int64_t batch = 1; batch <= 3; ++batch) {
+  // A pass has more shapes than a session remembers, so each is new again in the next.
+  constexpr int kPasses = 10;
+  for (int64_t pass = 0; pass < 3 * kPasses; ++pass) {
     for (int64_t length = 2; length <= 24; ++length) {
-      const double first = TimeRun(session, {batch, length});
-      added.push_back(first - TimeRun(session, {batch, length}));
+      const Shape shape = {pass % 3 + 1, length};
+      const double first = TimeRun(session, shape);
+      added.push_back(first - TimeRun(session, shape));
     }
   }
-  return fmt::format(R"({{"added_ms": {}}})", cli::Quantile(added, 0.5));
+  return fmt::format(R"({{"added_ms": {}, "low": {}, "high": {}}})", cli::Quantile(added, 0.5),
+                     cli::Quantile(added, 0.25), cli::Quantile(added, 0.75));
 }
 
 std::string MeasureManyShapes(const std::string& path) {

@@ -171,7 +171,6 @@ def test_the_manuals_program_links_the_runtime_alone(installed_kiln, prefix):
     body = "".join(examples_on_page("docs/cpp.md", "cpp"))
     Path("app.cc").write_text(f"""
         #include <kiln/runtime.h>
-        #include <chrono>
         bool NextFrame(std::vector<float>& pixels) {{ return ++pixels[0] < 3; }}
         int main() {{ {body}
           return scores[0] == 0.5f ? 0 : 1; }}""")

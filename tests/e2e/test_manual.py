@@ -21,6 +21,12 @@ ENCODER = """(int64[N, T] input_ids, int64[N, T] attention_mask) => (float[N, T,
     ids = Mul(input_ids, attention_mask)
     states = Gather(table, ids)
 }"""
+QUANTIZED = """(float[1, 16] x) => (float[1, 16] y) {
+    levels = QuantizeLinear(x, scale)
+    a = DequantizeLinear(levels, scale)
+    b = DequantizeLinear(w, scale)
+    y = MatMul(a, b)
+}"""
 
 
 def save_model_with_inputs(path, shapes):
@@ -47,6 +53,12 @@ def stand_ins(kiln):
         ("my_case/model.onnx", "my_case"),
     ):
         kiln("build", source, "-o", Path(name).with_suffix(".om"))
+    weights = random.standard_normal((16, 16), np.float32)
+    save_model("(float[1, 16] x) => (float[1, 16] y) { y = MatMul(x, w) }", w=weights)
+    save_model(QUANTIZED, "model_qdq.onnx", w=(weights * 30).astype(np.int8), scale=np.float32(0.1))
+    for folder in (".", "inputs", "samples"):
+        Path(folder).mkdir(exist_ok=True)
+        np.save(f"{folder}/x", weights[:1])
     for name in ("ids", "mask"):
         np.save(name, np.ones((1, 5), np.int64))
     shutil.copy(SEVEN, "cat.jpg")

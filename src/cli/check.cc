@@ -5,10 +5,10 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "compiler/comparison.h"
 #include "cli/inputs.h"
 #include "cli/json.h"
 #include "cli/model_flags.h"
+#include "compiler/comparison.h"
 
 namespace kiln::cli {
 namespace {

@@ -67,7 +67,8 @@ class KeepSearch {
       const LayerSpan whole = worst->layers;
       if (whole.size() <= 1) break;
       groups.erase(worst);
-      for (const LayerSpan half : {whole.first(whole.size() / 2), whole.subspan(whole.size() / 2)}) {
+      for (const LayerSpan half :
+           {whole.first(whole.size() / 2), whole.subspan(whole.size() / 2)}) {
         groups.push_back(Examine(half));
         if (half.size() == 1 && groups.back().error > max_error_) culprits.push_back(half[0]);
       }
@@ -98,7 +99,8 @@ class KeepSearch {
   /// Lets go of the least harmful of the kept layers that can be spared.
   std::vector<std::string> Pruned(std::vector<std::string> kept) {
     constexpr int kMostAttempts = 16;
-    for (int attempts = 0, i = static_cast<int>(kept.size()); i-- > 0 && attempts++ < kMostAttempts;) {
+    for (int attempts = 0, i = static_cast<int>(kept.size());
+         i-- > 0 && attempts++ < kMostAttempts;) {
       std::vector<std::string> fewer = kept;
       fewer.erase(fewer.begin() + i);
       if (Suffices(fewer)) kept = std::move(fewer);

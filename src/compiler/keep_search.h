@@ -19,8 +19,8 @@ struct KeptLayers {
 };
 
 /// Finds a small set of `layers` to keep so that the error is at most `max_error`. The number of
-/// measurements grows with the logarithm of the number of layers. Throws `Error` if even keeping all
-/// does not do.
+/// measurements grows with the logarithm of the number of layers. Throws `Error` if even keeping
+/// all does not do.
 KeptLayers FindLayersToKeep(const std::vector<std::string>& layers, double max_error,
                             const ErrorWithKept& measure);
 

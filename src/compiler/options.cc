@@ -145,7 +145,8 @@ constexpr void (*kCombinationChecks[])(const BuildOptions&) = {
 };
 
 /// Whether `op_select_implmode` asks for high precision for an operator of one of these names.
-bool WantsHighPrecision(const BuildOptions& options, std::initializer_list<std::string_view> names) {
+bool WantsHighPrecision(const BuildOptions& options,
+                        std::initializer_list<std::string_view> names) {
   if (!GivenValue(options, "op_select_implmode").starts_with("high_precision")) return false;
   const auto types = SplitList(GivenValue(options, "optypelist_for_implmode"), ',');
   return types.empty() || std::ranges::find_first_of(types, names) != types.end();
@@ -191,7 +192,8 @@ BuildOptions ParseOptions(const BuildOptionMap& given, std::vector<std::string>&
   // No other kernel has a faster and less precise form.
   options.lowering.allow_winograd =
       !WantsHighPrecision(options, {"Conv", "Conv2D", "Conv3D", "FusedConv"});
-  options.lowering.weights.may_round_inputs = !WantsHighPrecision(options, {"MatMul", "MatMulNBits"});
+  options.lowering.weights.may_round_inputs =
+      !WantsHighPrecision(options, {"MatMul", "MatMulNBits"});
   return options;
 }
 

@@ -128,8 +128,8 @@ std::string DescribeLosses(const BuildOptions& options, const std::set<Remark>& 
       {kInt8Weights, "int8"}, {kFloat16Weights, "fp16"}, {kBFloat16Weights, "bf16"}};
   for (const auto& [rule, type] : kinds) {
     if (const size_t count = NodesOfRule(remarks, rule).size(); count > 0) {
-      parts.push_back(fmt::format("{} weights in {}, multiplied in fp32", type,
-                                  Counted(count, "layer")));
+      parts.push_back(
+          fmt::format("{} weights in {}, multiplied in fp32", type, Counted(count, "layer")));
     }
   }
   if (parts.empty()) return "no layer has weights that the options would round";

@@ -122,7 +122,7 @@ SideFiles ReadSideFiles(const BuildOptions& options) {
   return {ReadSideFile("insert_op_conf", options.aipp_file, ParseAippFile),
           ReadSideFile("fusion_switch_file", options.fusion_switch_file, ParseFusionSwitches),
           ReadSideFile("keep_dtype", options.keep_dtype_file, ParseNodeNames),
- ReadSideFile("compress_weight_conf", options.compress_weight_file, ParseCompressedNodes),
+          ReadSideFile("compress_weight_conf", options.compress_weight_file, ParseCompressedNodes),
           ReadSideFile("op_name_map", options.op_name_map_file, ParseTypeMap)};
 }
 
@@ -164,7 +164,8 @@ std::string ListNodes(const std::vector<std::string>& names) {
   constexpr size_t kMostShown = 10;
   std::vector<std::string> shown;
   for (size_t i = 0; i < std::min(names.size(), kMostShown); ++i) shown.push_back(Quoted(names[i]));
-  if (names.size() > kMostShown) shown.push_back(fmt::format("and {} more", names.size() - kMostShown));
+  if (names.size() > kMostShown)
+    shown.push_back(fmt::format("and {} more", names.size() - kMostShown));
   return Join(shown);
 }
 

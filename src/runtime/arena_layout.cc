@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 #include <map>
+#include <memory_resource>
 #include <numeric>
 
 #include "base/arithmetic.h"
@@ -58,7 +59,8 @@ ArenaLayout LayOutArena(const std::vector<Lifetime>& blocks) {
 
   // One sweep through time finds, for each block, those that meet it and are placed before it.
   ArenaLayout layout{.offsets = std::vector<size_t>(blocks.size())};
-  std::vector<std::vector<size_t>> rivals(blocks.size());
+  std::pmr::monotonic_buffer_resource lists;
+  std::pmr::vector<std::pmr::vector<size_t>> rivals(blocks.size(), &lists);
   std::vector<size_t> alive;
   size_t pairs = 0;
   for (const size_t block : order) {

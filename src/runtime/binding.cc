@@ -30,6 +30,7 @@ class Binder {
     }
     slots_.reserve(std::min(operands, positions_.size()));
     binding_.calls.reserve(segment.end - segment.begin);
+    memory_.Reserve(segment.end - segment.begin, operands);
 
     uint32_t region = Address::kFirstInput;
     for (size_t i = 0; i < inputs.size(); ++i) {
@@ -44,7 +45,9 @@ class Binder {
     for (const SlotId slot : segment.outputs) memory_.AddOutput(Find(slot).id, region++);
     memory_.Finish(plan_.reuse_memory);
 
-    for (size_t i = 0; i < binding_.calls.size(); ++i) SetAddresses(binding_.calls[i], i);
+    binding_.addresses = std::make_unique<Address[]>(operands);
+    Address* next = binding_.addresses.get();
+    for (size_t i = 0; i < binding_.calls.size(); ++i) SetAddresses(binding_.calls[i], i, next);
     std::erase_if(binding_.calls, std::not_fn(Runs));
     for (const SlotId slot : segment.outputs) {
       const auto& [tensor, id] = Find(slot);
@@ -123,21 +126,21 @@ class Binder {
     RequireResultCount(step, results_.size());
     Kernel kernel =
         BindKernel(target_.engine, step.operation, {inputs_, results_, target_.threads});
-    std::vector<std::optional<MemoryPlan::TensorId>> input_ids(step.inputs.size());
-    for (size_t i = 0; i < input_ids.size(); ++i) {
-      if (step.inputs[i] != kNoSlot) input_ids[i] = Find(step.inputs[i]).id;
+    input_ids_.assign(step.inputs.size(), std::nullopt);
+    for (size_t i = 0; i < input_ids_.size(); ++i) {
+      if (step.inputs[i] != kNoSlot) input_ids_[i] = Find(step.inputs[i]).id;
     }
-    MemoryPlan::TensorId id = memory_.AddStep(kernel, std::move(input_ids), results_);
+    MemoryPlan::TensorId id = memory_.AddStep(kernel, input_ids_, results_);
     for (size_t i = 0; i < results_.size(); ++i) Set(step.outputs[i], results_[i], id++);
     binding_.calls.push_back({&step, std::move(kernel)});
   }
 
-  void SetAddresses(Binding::Call& call, size_t index) {
+  void SetAddresses(Binding::Call& call, size_t index, Address*& next) {
     if (!Runs(call)) return;
-    call.operands.reserve(call.step->inputs.size() + call.step->outputs.size());
+    call.operands = {next, call.step->inputs.size() + call.step->outputs.size()};
     for (const auto* slots : {&call.step->inputs, &call.step->outputs}) {
       for (const SlotId slot : *slots) {
-        call.operands.push_back(slot == kNoSlot ? Address() : memory_.AddressOf(Find(slot).id));
+        *next++ = slot == kNoSlot ? Address() : memory_.AddressOf(Find(slot).id);
       }
     }
     call.scratch = memory_.ScratchOf(index);
@@ -151,6 +154,7 @@ class Binder {
   std::vector<uint32_t> positions_;
   /// Of the step at hand.
   std::vector<Tensor> inputs_;
+  std::vector<std::optional<MemoryPlan::TensorId>> input_ids_;
   std::vector<Tensor> results_;
   MemoryPlan memory_;
   Binding binding_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -16,7 +17,7 @@ struct Binding {
     const Step* step;
     Kernel kernel;
     /// The step's inputs, then its outputs.
-    std::vector<Address> operands;
+    std::span<const Address> operands;
     Address scratch;
   };
   struct Output {
@@ -27,6 +28,8 @@ struct Binding {
   };
 
   std::vector<Call> calls;
+  /// The operands of all calls, side by side.
+  std::unique_ptr<Address[]> addresses;
   std::vector<Output> outputs;
   /// The results of the shape arithmetic, which addresses point into.
   std::vector<Tensor> held;

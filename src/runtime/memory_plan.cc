@@ -4,6 +4,11 @@
 
 namespace kiln {
 
+void MemoryPlan::Reserve(size_t steps, size_t operands) {
+  steps_.reserve(steps);
+  blocks_.reserve(steps + operands);
+}
+
 MemoryPlan::TensorId MemoryPlan::AddBlock(size_t bytes) {
   const auto id = static_cast<TensorId>(blocks_.size());
   blocks_.push_back({.life = {bytes, steps_.size(), steps_.size()}, .home = id});
@@ -17,13 +22,13 @@ MemoryPlan::TensorId MemoryPlan::AddExternal(Address address, size_t bytes) {
 }
 
 MemoryPlan::TensorId MemoryPlan::AddStep(const Kernel& kernel,
-                                         std::vector<std::optional<TensorId>> inputs,
+                                         std::span<const std::optional<TensorId>> inputs,
                                          std::span<const Tensor> outputs) {
   const auto result = static_cast<TensorId>(blocks_.size());
   for (const Tensor& output : outputs) AddBlock(output.bytes());
   if (kernel.view_offset) {
     // Pointing at the owner itself keeps chains of views short.
-    const TensorId source = inputs.at(0).value();
+    const TensorId source = inputs[0].value();
     const bool is_view = blocks_[source].home != source;
     blocks_[result].home = blocks_[source].home;
     blocks_[result].offset = (is_view ? blocks_[source].offset : 0) + *kernel.view_offset;
@@ -33,7 +38,10 @@ MemoryPlan::TensorId MemoryPlan::AddStep(const Kernel& kernel,
   }
   const TensorId scratch = AddBlock(kernel.scratch_bytes);
   const bool writes = !kernel.view_offset;
-  steps_.push_back({std::move(inputs), result, scratch, writes ? kernel.may_overwrite : 0,
+  steps_.push_back({{inputs.begin(), inputs.end(), &lists_},
+                    result,
+                    scratch,
+                    writes ? kernel.may_overwrite : 0,
                     writes ? kernel.input_offsets : std::vector<size_t>()});
   return result;
 }

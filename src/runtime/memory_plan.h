@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory_resource>
 #include <optional>
 #include <span>
 #include <vector>
@@ -30,11 +31,14 @@ class MemoryPlan {
  public:
   using TensorId = uint32_t;
 
+  /// Makes room for about so many steps, and inputs and outputs of them.
+  void Reserve(size_t steps, size_t operands);
+
   /// A tensor that lies elsewhere, and is never written.
   TensorId AddExternal(Address address, size_t bytes);
   /// Steps come in the order of running. An input that is left out is unset. Gives the first
   /// output's id; the others follow it.
-  TensorId AddStep(const Kernel& kernel, std::vector<std::optional<TensorId>> inputs,
+  TensorId AddStep(const Kernel& kernel, std::span<const std::optional<TensorId>> inputs,
                    std::span<const Tensor> outputs);
   /// After the last step: asks for `tensor` to lie in `region`. That may not be possible, but the
   /// tensor is then still whole at the end.
@@ -56,7 +60,7 @@ class MemoryPlan {
     std::optional<Address> address;
   };
   struct StepUse {
-    std::vector<std::optional<TensorId>> inputs;
+    std::pmr::vector<std::optional<TensorId>> inputs;
     TensorId result;
     TensorId scratch;
     uint32_t may_overwrite;
@@ -71,6 +75,8 @@ class MemoryPlan {
   void OverwriteDyingInput(size_t step);
   void PlaceInputsInResult(const StepUse& step);
 
+  /// Most of the time of a binding would go to allocating short lists one by one.
+  std::pmr::monotonic_buffer_resource lists_;
   std::vector<Block> blocks_;
   std::vector<StepUse> steps_;
   std::vector<std::pair<TensorId, uint32_t>> outputs_;

@@ -29,7 +29,7 @@ cat >root/init <<END
 #!/bin/busybox sh
 /bin/busybox --install -s /bin
 mount -t proc proc /proc; mount -t sysfs sys /sys; mount -t devtmpfs dev /dev
-export GTEST_BRIEF=1 GTEST_COLOR=no
+export GTEST_COLOR=no
 grep -q avx512bw /proc/cpuinfo && $COMMANDS && echo "all passed on AVX-512"
 sleep 1; poweroff -f
 END
@@ -58,7 +58,7 @@ panic: action=fatal
 END
 echo continue >debugger.txt
 # It wants a terminal, and reports even a clean power-off as a failure.
-TERM=xterm timeout 1800 script -qec "bochs-bin -q -f bochsrc -rc debugger.txt" /dev/null \
+TERM=xterm script -qec "bochs-bin -q -f bochsrc -rc debugger.txt" /dev/null \
   </dev/null >screen.txt || true
 cat serial.txt
 grep -q "all passed on AVX-512" serial.txt

@@ -198,12 +198,11 @@ Outcome SelectLevelConv(Rewriter& rewriter, Match<Conv> conv) {
 namespace kiln {
 
 std::shared_ptr<const GraphPass> LevelWeightsPass(bool allow_winograd) {
-  using namespace lower;
-  return RewritePass(
-      "level-weights",
-      {MakeRule<SelectLevelMatMul>("level-matmul"), MakeRule<SelectLevelGather>("level-gather"),
-       allow_winograd ? MakeRule<SelectLevelConv<true>>("level-conv")
-                      : MakeRule<SelectLevelConv<false>>("level-conv")});
+  return RewritePass("level-weights",
+                     {MakeRule<lower::SelectLevelMatMul>("level-matmul"),
+                      MakeRule<lower::SelectLevelGather>("level-gather"),
+                      allow_winograd ? MakeRule<lower::SelectLevelConv<true>>("level-conv")
+                                     : MakeRule<lower::SelectLevelConv<false>>("level-conv")});
 }
 
 }  // namespace kiln

@@ -19,11 +19,12 @@ Tensor ZerosLike(const Value* value) {
   return zeros;
 }
 
-/// Layers that are bound to kernels, with memory of their own. No kernel's time depends on values.
+/// Steps that are bound to kernels, with memory of their own. No kernel's time depends on values.
 class Trial {
  public:
-  Trial(const Value& x, const Layers& layers, ThreadPool& pool) : x_(ZerosLike(&x)), pool_(pool) {
-    for (const Layer& layer : layers) {
+  Trial(const Value& x, const TrialSteps& layers, ThreadPool& pool)
+      : x_(ZerosLike(&x)), pool_(pool) {
+    for (const TrialStep& layer : layers) {
       std::vector<Tensor> inputs = {steps_.empty() ? x_ : steps_.back().output};
       for (const Value* input : layer.further_inputs) inputs.push_back(ZerosLike(input));
       const Type type = layer.operation.Infer(inputs).at(0);
@@ -81,14 +82,14 @@ std::optional<Shape> TrialShape(const Value& value) {
   return shape && shape->elements() > 0 ? shape : std::nullopt;
 }
 
-size_t FindFastest(const Value& x, const std::vector<Layers>& ways) {
+size_t FindFastest(const Value& x, const std::vector<TrialSteps>& ways) {
   constexpr int kRounds = 9;
   constexpr double kClearlyFaster = 0.96;
   ThreadPool pool(0);
   const Tensor ballast(DType::kUint8, {int64_t{32} << 20});
   std::vector<Trial> trials;
   trials.reserve(ways.size());
-  for (const Layers& way : ways) trials.emplace_back(x, way, pool);
+  for (const TrialSteps& way : ways) trials.emplace_back(x, way, pool);
 
   // Ratios within a round cancel the drift of the machine's speed.
   std::vector<std::vector<double>> ratios(ways.size());

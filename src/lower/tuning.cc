@@ -16,13 +16,13 @@ Values InputsAfterFirst(const Node& node) {
 }
 
 /// The algorithms that a cost model chooses between.
-std::vector<Layers> OtherWays(const Node& node, const PackedConv& conv) {
+std::vector<TrialSteps> OtherWays(const Node& node, const PackedConv& conv) {
   const auto is_one = [](int64_t stride) { return stride == 1; };
   if (!conv.allow_winograd || conv.conv.groups != 1 || conv.planar ||
       !std::ranges::all_of(conv.conv.window.strides, is_one)) {
     return {};
   }
-  std::vector<Layers> ways;
+  std::vector<TrialSteps> ways;
   for (const int64_t band : {0, 24, 54, 108, 216}) {
     PackedConv hinted = conv;
     hinted.hint = {std::string(kernels::IsaName(kernels::ActiveIsa())), band};
@@ -32,8 +32,8 @@ std::vector<Layers> OtherWays(const Node& node, const PackedConv& conv) {
 }
 
 /// Its layers one after another.
-std::vector<Layers> OtherWays(const Node& node, const SeparableConv& block) {
-  Layers layers;
+std::vector<TrialSteps> OtherWays(const Node& node, const SeparableConv& block) {
+  TrialSteps layers;
   const auto add = [&](const Operation& operation, size_t weights) {
     layers.push_back({operation, {node.input(weights), node.input(weights + 1)}});
   };
@@ -45,8 +45,8 @@ std::vector<Layers> OtherWays(const Node& node, const SeparableConv& block) {
 }
 
 /// The first is the node as it is.
-std::vector<Layers> WaysToRun(const Node& node) {
-  std::vector<Layers> ways;
+std::vector<TrialSteps> WaysToRun(const Node& node) {
+  std::vector<TrialSteps> ways;
   if (const auto* conv = node.As<PackedConv>()) ways = OtherWays(node, *conv);
   if (const auto* block = node.As<SeparableConv>()) ways = OtherWays(node, *block);
   if (!ways.empty()) ways.insert(ways.begin(), {{node.operation(), InputsAfterFirst(node)}});
@@ -64,10 +64,10 @@ std::string TrialKey(const Node& node) {
   return TrialShape(*node.output()) ? key : std::string();
 }
 
-void Rebuild(Node& node, const Layers& layers) {
+void Rebuild(Node& node, const TrialSteps& layers) {
   Rewriter rewriter(node);
   Value* result = node.input(0);
-  for (const Layer& layer : layers) {
+  for (const TrialStep& layer : layers) {
     Values inputs = layer.further_inputs;
     inputs.insert(inputs.begin(), result);
     result = rewriter.Add(layer.operation, inputs);
@@ -84,7 +84,7 @@ class Tuning final : public GraphPass {
     std::map<std::string, size_t> winners;
     bool changed = false;
     for (Node* node : graph.LiveNodes()) {
-      const std::vector<Layers> ways = WaysToRun(*node);
+      const std::vector<TrialSteps> ways = WaysToRun(*node);
       if (ways.empty()) continue;
       const std::string key = TrialKey(*node);
       if (key.empty()) {

@@ -145,7 +145,8 @@ TEST_P(NarrowWeightsTest, InputsThatRoundingKeepsGiveExactProducts) {
         const auto a = RandomFloats(rows * depth, 1, -127, 127);
         for (int64_t i = 0; i < rows * depth; ++i) {
           const float count = i % depth % 8 == 0 ? std::copysign(127.0f, a[i]) : std::round(a[i]);
-          a[i] = count / static_cast<float>(128 + 64 * (i / depth));
+          const int64_t row = i / depth;
+          a[i] = count / static_cast<float>(128 + 64 * row);
         }
         CheckNarrowGemm(b, a, 70, static_cast<int>(rows + depth), true, OneThread(), Pool());
       }

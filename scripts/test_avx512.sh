@@ -17,7 +17,7 @@ if [[ ! -f vmlinuz ]]; then # Unpacked and not installed, which would change how
   rm -r unpacked
 fi
 
-rm -rf root disc serial.txt
+rm -rf root disc serial.txt screen.txt
 mkdir -p root/{bin,dev,proc,sys,tmp} disc/isolinux
 cp busybox root/bin
 for word in $COMMANDS; do
@@ -57,6 +57,12 @@ log: /dev/null
 panic: action=fatal
 END
 echo continue >debugger.txt
+# It draws its screen on a terminal of its own, and stalls once that is full.
+(
+  until screen=$(grep -aoP 'connected to screen "\K[^"]+' screen.txt); do sleep 1; done
+  cat "$screen"
+) &>/dev/null &
+trap 'kill $! 2>/dev/null || true' EXIT
 # It wants a terminal, and reports even a clean power-off as a failure.
 TERM=xterm script -qec "bochs-bin -q -f bochsrc -rc debugger.txt" /dev/null \
   </dev/null >screen.txt || true

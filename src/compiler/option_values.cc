@@ -21,7 +21,7 @@ std::optional<std::pair<std::string_view, std::string_view>> SplitAtLastColon(
   return std::pair(Trim(entry.substr(0, colon)), Trim(entry.substr(colon + 1)));
 }
 
-LengthRange ParseLength(std::string_view text) {
+LengthRange ParseLengthRange(std::string_view text) {
   const size_t tilde = text.find('~');
   if (tilde == std::string_view::npos) {
     const int64_t length = ParseDecimal(text).value_or(0);
@@ -47,7 +47,7 @@ InputShape ParseInputShape(std::string_view entry) {
   std::string_view list = parts->second;
   if (list.starts_with('[') && list.ends_with(']')) list = list.substr(1, list.size() - 2);
   for (const std::string_view length : SplitList(list, ',')) {
-    shape.lengths.push_back(ParseLength(length));
+    shape.lengths.push_back(ParseLengthRange(length));
   }
   if (shape.lengths.empty() || shape.lengths.size() > Shape::kMaxRank) {
     Fail("expected 1 to {} lengths for {}, found {}", Shape::kMaxRank, Quoted(shape.name),

@@ -7,8 +7,16 @@
 #include "ops/quantization.h"
 
 // The operators on 8-bit levels that the CPU lowering makes. Only the CPU engine runs them.
-// docs/kernels.md has the weight layouts.
+// docs/quantization.md has the weight layouts.
 namespace kiln {
+
+/// `step * round(clip(x, low, high))`: what is left of quantising and dequantising at once.
+struct LevelRounding {
+  float low = 0;
+  float high = 0;
+  float step = 1;
+  KILN_FIELDS(low, high, step)
+};
 
 /// A product with x [..., depth], or a convolution of a channels-last x, and what follows it:
 ///
@@ -23,20 +31,12 @@ struct IntegerLayer {
   /// is f32 or levels, shaped like the result. The others have one element for each output.
   enum Input : size_t { kX, kWeights, kZero, kWeightZeros, kBias, kScale, kShift, kResidual };
 
-  /// `step * round(clip(x, low, high))`: what is left of quantising and dequantising at once.
-  struct Rounding {
-    float low = 0;
-    float high = 0;
-    float step = 1;
-    KILN_FIELDS(low, high, step)
-  };
-
   /// With its kernel shape. Unset for a product.
   std::optional<Conv> conv;
   int64_t outputs = 0;
   /// A bound on the magnitude of the sums before the bias, which some algorithms need.
   std::optional<int64_t> largest_sum;
-  std::optional<Rounding> rounding;
+  std::optional<LevelRounding> rounding;
   LevelForm residual;
   Activation activation;
   DType to = DType::kInt32;

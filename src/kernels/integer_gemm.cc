@@ -20,10 +20,6 @@ StageRows StagingFor(const IntegerLayerShape& shape) {
   return WordStaging();
 }
 
-bool ReadsEachPixelOnce(const WindowAxis& axis) {
-  return axis.kernel == 1 && axis.stride == 1 && axis.pad_begin == 0 && axis.input == axis.output;
-}
-
 /// The rows of a convolution are its patches. Staging has to copy them in any case.
 class IntegerGemm final : public IntegerLayerPlan {
  public:
@@ -31,7 +27,7 @@ class IntegerGemm final : public IntegerLayerPlan {
       : shape_(shape),
         threads_(threads),
         stage_(StagingFor(shape)),
-        gathers_(!ReadsEachPixelOnce(shape.window.y) || !ReadsEachPixelOnce(shape.window.x)),
+        gathers_(!shape.window.y.ReadsEachPixelOnce() || !shape.window.x.ReadsEachPixelOnce()),
         patch_bytes_(RoundUp(shape.depth(), kQuad)),
         tasks_(shape, shape.window.output_pixels(), kEnoughRows,
                std::clamp(FloatsInL2() / patch_bytes_, kEnoughRows + 6, kMostRows), threads),

@@ -30,6 +30,9 @@ struct WindowAxis {
     return (outputs - 1) * stride + (kernel - 1) * dilation + 1;
   }
   bool Contains(int64_t position) const { return position >= 0 && position < input; }
+  bool ReadsEachPixelOnce() const {
+    return kernel == 1 && stride == 1 && pad_begin == 0 && input == output;
+  }
 
   /// The taps of output `at` that fall on positions [low, high).
   Taps TapsWithin(int64_t at, int64_t low, int64_t high) const {

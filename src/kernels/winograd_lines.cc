@@ -165,10 +165,8 @@ namespace kiln::kernels {
 
 bool WinogradLines::Suits(const Window& window) {
   const auto is_long = [](const WindowAxis& axis) { return axis.kernel >= 3 && axis.stride == 1; };
-  const auto is_idle = [](const WindowAxis& axis) {
-    return axis.kernel == 1 && axis.stride == 1 && axis.pad_begin == 0 && axis.input == axis.output;
-  };
-  return (is_long(window.x) && is_idle(window.y)) || (is_long(window.y) && is_idle(window.x));
+  return (is_long(window.x) && window.y.ReadsEachPixelOnce()) ||
+         (is_long(window.y) && window.x.ReadsEachPixelOnce());
 }
 
 WinogradLines::WinogradLines(const Window& window)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <unordered_set>
 
 #include "compiler/probe.h"
@@ -69,24 +70,6 @@ std::optional<std::vector<double>> ScalesOfWeights(const Constant& weights, int6
   return scales;
 }
 
-class KeptNodes {
- public:
-  /// Rewrites hand origins on to neighbours, so a layer's name among them does not count.
-  KeptNodes(const NodeNames& names, const std::vector<Node*>& layers)
-      : names_(names), origins_(names) {
-    for (const Node* layer : layers) origins_.erase(layer->name);
-  }
-
-  bool Has(const Node& node) const {
-    const auto is_kept = [&](const std::string& origin) { return origins_.contains(origin); };
-    return names_.contains(node.name) || std::ranges::any_of(node.origins, is_kept);
-  }
-
- private:
-  const NodeNames& names_;
-  NodeNames origins_;
-};
-
 /// Puts a Quantize and a Dequantize before the readers of one tensor.
 class TensorQuantizer {
  public:
@@ -120,7 +103,7 @@ class TensorQuantizer {
   }
 
   /// Lets residual connections and pools read the levels too, if no floats are needed then.
-  void SpreadLevels(const KeptNodes& kept) {
+  void SpreadLevels(const std::function<bool(const Node&)>& is_kept) {
     if (rounded_ == nullptr || factors_ != nullptr) return;
     std::vector<Use> others = x_.uses();
     const Node* quantize = &rounded_->producer().input(0)->producer();
@@ -128,14 +111,14 @@ class TensorQuantizer {
     const auto takes_levels = [&](const Use& use) {
       const auto* binary = use.node->As<Binary>();
       const bool adds = binary != nullptr && binary->fn == BinaryFn::kAdd;
-      return (adds || use.node->As<Pool>() || use.node->As<Concat>()) && !kept.Has(*use.node);
+      return (adds || use.node->As<Pool>() || use.node->As<Concat>()) && !is_kept(*use.node);
     };
     if (!std::ranges::all_of(others, takes_levels)) return;
     for (const Use& use : others) use.node->SetInput(use.input, rounded_);
 
     // The largest of some levels is the level of the largest value.
     Node& pool = x_.producer();
-    if (pool.As<Pool>() && pool.As<Pool>()->fn == PoolFn::kMax && !kept.Has(pool)) {
+    if (pool.As<Pool>() && pool.As<Pool>()->fn == PoolFn::kMax && !is_kept(pool)) {
       pool.SetInput(0, RoundTrip(pool.input(0)));
     }
   }
@@ -171,15 +154,17 @@ class QuantizeBySamples final : public GraphPass {
     std::vector<Calibration::Choice> choices;
     for (const Value* x : inputs) choices.push_back(calibration_->ChoiceFor(*x, layers));
 
-    const KeptNodes kept(kept_, layers);
+    NodeNames layer_names;
+    for (const Node* layer : layers) layer_names.insert(layer->name);
+    const auto is_kept = [&](const Node& node) { return IsKept(node, kept_, layer_names); };
     bool changed = false;
     for (size_t i = 0; i < inputs.size(); ++i) {
       TensorQuantizer quantizer(*inputs[i], choices[i]);
       for (Node* layer : layers) {
-        if (layer->input(0) != inputs[i] || kept.Has(*layer)) continue;
+        if (layer->input(0) != inputs[i] || is_kept(*layer)) continue;
         changed |= quantizer.QuantizeLayer(*layer);
       }
-      quantizer.SpreadLevels(kept);
+      quantizer.SpreadLevels(is_kept);
     }
     return changed;
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
 #include "kernels/narrow_panels.h"
 #include "lower/selection.h"
@@ -86,6 +87,22 @@ bool IsPackedLayer(const Node& node) {
   return node.As<PackedMatMul>() || node.As<PackedConv>() || node.As<PackedConvTranspose>();
 }
 
+/// Following a recipe may repack a whole layer. So a choice of format does that only if it has to
+/// see the weights, and only once.
+class PanelsOnDemand {
+ public:
+  explicit PanelsOnDemand(const Constant& panels) : panels_(panels) {}
+
+  const Tensor& Get() {
+    if (!loaded_) loaded_ = panels_.Load();
+    return *loaded_;
+  }
+
+ private:
+  const Constant& panels_;
+  std::optional<Tensor> loaded_;
+};
+
 class WeightNarrower {
  public:
   WeightNarrower(const WeightChoice& choice, Graph& graph, PassContext& context)
@@ -114,13 +131,7 @@ class WeightNarrower {
   }
 
  private:
-  /// Rewrites hand origins on to neighbours, so another layer's name among them does not count.
-  bool IsKept(const Node& layer) const {
-    const NodeNames& names = choice_.kept;
-    return names.contains(layer.name) || std::ranges::any_of(layer.origins, [&](const auto& name) {
-             return names.contains(name) && !layer_names_.contains(name);
-           });
-  }
+  bool MayLose(const Node& layer) const { return !IsKept(layer, choice_.kept, layer_names_); }
 
   void Note(std::string_view rule, const Node& layer, std::string reason = {}) const {
     context_.remarks.insert({rule, layer.name, std::move(reason)});
@@ -128,25 +139,25 @@ class WeightNarrower {
 
   /// A scale that was taken into 16-bit weights makes them inexact. If the model rounds that
   /// layer's results anyway, they may be rounded again.
-  bool FitsOwnType(const Node& layer, const Constant& panels) const {
+  bool FitsOwnType(const Node& layer, PanelsOnDemand& panels) const {
     if (choice_.own_type == WeightType::kFloat32) return false;
     const float half_unit = choice_.own_type == WeightType::kFloat16 ? 0x1p-11f : 0x1p-8f;
-    const bool may_round = choice_.own_layers.contains(layer.name) && !IsKept(layer);
-    return RoundingError(panels.Load(), choice_.own_type) <= (may_round ? half_unit : 0);
+    const bool may_round = choice_.own_layers.contains(layer.name) && MayLose(layer);
+    return RoundingError(panels.Get(), choice_.own_type) <= (may_round ? half_unit : 0);
   }
 
-  bool MayCompress(const Node& layer, const Constant& panels) const {
+  bool MayCompress(const Node& layer, PanelsOnDemand& panels) const {
     if (!choice_.compresses_all && !choice_.compressed.contains(layer.name)) return false;
-    const bool is_finite = RangeOfWeights(panels.Load()).is_finite;
+    const bool is_finite = RangeOfWeights(panels.Get()).is_finite;
     Note(kInt8Weights, layer, is_finite ? "" : "a weight is not finite");
     return is_finite;
   }
 
-  bool MayRound(const Node& layer, const Constant& panels) const {
+  bool MayRound(const Node& layer, PanelsOnDemand& panels) const {
     if (choice_.type == WeightType::kFloat32) return false;
     const bool is_f16 = choice_.type == WeightType::kFloat16;
     const std::string_view rule = is_f16 ? kFloat16Weights : kBFloat16Weights;
-    const float largest = RangeOfWeights(panels.Load()).largest;
+    const float largest = RangeOfWeights(panels.Get()).largest;
     // From half a unit above the largest finite number on, rounding would give infinity.
     if (largest >= (is_f16 ? 0x1.ffep15f : 0x1.ffp127f)) {
       if (choice_.spares_overflows) {
@@ -159,10 +170,11 @@ class WeightNarrower {
     return true;
   }
 
-  WeightFormat ChooseFormat(const Node& layer, const Constant& panels) const {
-    const bool may_lose = !IsKept(layer);
+  WeightFormat ChooseFormat(const Node& layer, const Constant& recipe) const {
+    PanelsOnDemand panels(recipe);
+    const bool may_lose = MayLose(layer);
     if (may_lose && MayCompress(layer, panels)) {
-      return CompressedFormat(DepthOfPanels(panels.shape()));
+      return CompressedFormat(DepthOfPanels(recipe.shape()));
     }
     if (FitsOwnType(layer, panels)) {
       Note(kOwnHalfWeights, layer);
@@ -200,7 +212,7 @@ class WeightNarrower {
   }
 
   void ForbidRounding(Node& node, PackedMatMul op) {
-    if (choice_.may_round_inputs && !IsKept(node)) return;
+    if (choice_.may_round_inputs && MayLose(node)) return;
     op.may_round_input = false;
     Replace(node, op, node.inputs(), *node.input(kPackedWeights)->constant);
   }

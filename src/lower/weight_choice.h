@@ -8,6 +8,8 @@
 
 namespace kiln {
 
+class Node;
+
 using NodeNames = std::set<std::string, std::less<>>;
 
 /// Which layers store their weights in fewer bits than f32.
@@ -29,5 +31,9 @@ struct WeightChoice {
   /// The layers that the model computes in that type.
   NodeNames own_layers;
 };
+
+/// Whether `node` is one of `kept`, or was made from one. Rewrites hand origins on to neighbours,
+/// so the name of one of the graph's `layers` does not count among its origins.
+bool IsKept(const Node& node, const NodeNames& kept, const NodeNames& layers);
 
 }  // namespace kiln

@@ -6,6 +6,7 @@
 #include "compiler/option_values.h"
 #include "frontends/ge/descriptors.h"
 #include "frontends/ge/graph_form.h"
+#include "ir/resolve.h"
 
 namespace kiln {
 namespace {
@@ -22,12 +23,10 @@ class InputShaper {
       : options_(options), gear_(gear), target_(target) {}
 
   SourceInputs Run(const Graph& source, const Types& declared) {
-    for (size_t i = 0; i < declared.size(); ++i) {
-      const Value* input = source.inputs()[i];
-      Type type = declared[i];
-      for (Dim& dim : type.dims) dim = Adopt(dim, type.is_tensor());
-      result_.inputs.push_back({input->name.empty() ? input->producer().name : input->name,
-                                std::move(type), FormatOf(*input, options_)});
+    const Types types = AdoptInputTypes(declared, target_);
+    for (size_t i = 0; i < types.size(); ++i) {
+      const Value& input = *source.inputs()[i];
+      result_.inputs.push_back({NameOfValue(input), types[i], FormatOf(input, options_)});
     }
     for (const InputShape& shape : options_.input_shapes) {
       WithContext([] { return "option input_shape"; }, [&] { Apply(shape); });
@@ -36,16 +35,6 @@ class InputShaper {
   }
 
  private:
-  /// A length of the source as one of the target. The tensors of a sequence need not share any.
-  Dim Adopt(const Dim& dim, bool is_tensor) {
-    if (dim.is_constant()) return dim;
-    if (!is_tensor) return Dim::Unknown();
-    const std::optional<SymbolId> symbol = dim.symbol();
-    if (!symbol) return target_.NewSymbol();
-    if (!adopted_.contains(*symbol)) adopted_[*symbol] = target_.NewSymbol(dim.symbol_name());
-    return adopted_[*symbol];
-  }
-
   void Apply(const InputShape& shape) {
     SourceInput& input = result_.inputs[result_.IndexOf(shape.name)];
     Type& type = input.type;
@@ -94,7 +83,6 @@ class InputShaper {
   const Ints* gear_;
   Graph& target_;
   SourceInputs result_;
-  std::map<SymbolId, Dim> adopted_;
   std::map<std::tuple<SymbolId, int64_t, int64_t>, Dim> limited_;
   std::map<Ints, Dim> geared_;
   size_t next_column_ = 0;

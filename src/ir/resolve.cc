@@ -56,9 +56,8 @@ Values ResolveNode(const Registry& registry, Builder& builder, const Node& node,
     std::string operands;
     for (size_t i = 0; i < inputs.size() && node.subgraphs().empty(); ++i) {
       if (inputs[i] == nullptr) continue;
-      const Value& source = *node.input(i);
       operands += fmt::format("\n  input {}  {}  {}", i, inputs[i]->type,
-                              Quoted(source.name.empty() ? source.producer().name : source.name));
+                              Quoted(NameOfValue(*node.input(i))));
     }
     Fail("{}: {}{}", Describe(node), error.what(), operands);
   }
@@ -70,6 +69,27 @@ Signature Signature::Of(const Graph& source) {
   Signature signature{.outputs = source.outputs()};
   for (const Value* input : source.inputs()) signature.inputs.push_back(input->type);
   return signature;
+}
+
+const std::string& NameOfValue(const Value& value) {
+  return value.name.empty() ? value.producer().name : value.name;
+}
+
+Types AdoptInputTypes(Types declared, Graph& target) {
+  std::map<SymbolId, Dim> adopted;
+  const auto adopt = [&](const Dim& dim) {
+    const std::optional<SymbolId> symbol = dim.symbol();
+    if (!symbol) return target.NewSymbol();
+    if (!adopted.contains(*symbol)) adopted[*symbol] = target.NewSymbol(dim.symbol_name());
+    return adopted[*symbol];
+  };
+  for (Type& type : declared) {
+    for (Dim& dim : type.dims) {
+      // The tensors of a sequence need not share a length.
+      if (!dim.is_constant()) dim = type.is_tensor() ? adopt(dim) : Dim::Unknown();
+    }
+  }
+  return declared;
 }
 
 std::vector<const Node*> FindUnsupported(const Registry& registry, const Graph& source,
@@ -131,19 +151,9 @@ std::shared_ptr<Graph> Resolve(const Registry& registry, const Graph& source,
   auto graph = std::make_shared<Graph>();
   graph->name = source.name;
   graph->metadata = source.metadata;
-  std::map<SymbolId, Dim> symbols;
-  for (size_t i = 0; i < signature.inputs.size(); ++i) {
-    Type type = signature.inputs[i];
-    for (Dim& dim : type.dims) {
-      if (dim.is_constant()) continue;
-      const auto symbol = type.is_tensor() ? dim.symbol() : std::nullopt;
-      if (symbol && !symbols.contains(*symbol))
-        symbols[*symbol] = graph->NewSymbol(dim.symbol_name());
-      dim = symbol ? symbols[*symbol] : Dim::Unknown();
-    }
-    const Value& input = *source.inputs().at(i);
-    const std::string& name = input.name.empty() ? input.producer().name : input.name;
-    graph->NameUnknownLengths(*graph->AddInput(name, std::move(type)));
+  const Types types = AdoptInputTypes(signature.inputs, *graph);
+  for (size_t i = 0; i < types.size(); ++i) {
+    graph->AddInput(NameOfValue(*source.inputs().at(i)), types[i]);
   }
 
   BuildWork work;

@@ -19,6 +19,13 @@ struct Signature {
   static Signature Of(const Graph& source);
 };
 
+/// Its own name, or else that of its node.
+const std::string& NameOfValue(const Value& value);
+
+/// The types of a source graph's inputs in new symbols of `target`. Tied lengths stay tied, and
+/// each other open length of a tensor gets a symbol of its own.
+Types AdoptInputTypes(Types declared, Graph& target);
+
 /// Makes the core graph that computes what `source` does, in one walk that expands, infers and
 /// folds each node. Nodes that no output needs are skipped. If any operators are unsupported, one
 /// `Error` lists them all.

@@ -284,7 +284,9 @@ void RunAttention(const Attention& plan, const Attention::Operands& operands, fl
         .Run(panels * block / blocks * kPanel,
              std::min(plan.queries, panels * (block + 1) / blocks * kPanel));
   };
-  if (heads * panels * head_work >= kWorkPerThread) return pool.ParallelFor(heads * blocks, run);
+  if (heads * panels * head_work >= kWorkPerThread || IsSharingForced()) {
+    return pool.ParallelFor(heads * blocks, run);
+  }
   for (int64_t task = 0; task < heads * blocks; ++task) run(task, 0);
 }
 

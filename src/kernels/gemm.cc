@@ -5,6 +5,7 @@
 
 #include "kernels/caches.h"
 #include "kernels/narrow_product.h"
+#include "kernels/parallel.h"
 
 namespace kiln::kernels {
 namespace {
@@ -118,6 +119,7 @@ int64_t TasksFor(int64_t multiplies, int threads) {
   constexpr int64_t kFineTask = 2'000'000;
   constexpr int64_t kMostTasksPerThread = 8;
   if (threads == 1) return 1;
+  if (IsSharingForced()) return threads * kMostTasksPerThread;
   if (multiplies < threads * kSmallestTask) return std::max<int64_t>(multiplies / kSmallestTask, 1);
   return threads * std::clamp<int64_t>(multiplies / threads / kFineTask, 1, kMostTasksPerThread);
 }

@@ -13,6 +13,7 @@
 #include "compiler/pipeline.h"
 #include "ir/text.h"
 #include "kernels/isa.h"
+#include "kernels/parallel.h"
 #include "lower/plan_writer.h"
 #include "ops/elements.h"
 #include "random_graphs/draft.h"
@@ -106,7 +107,9 @@ void CompareEngines(const Model& model, const Session& reference, const std::vec
         Fail("y{} is off by {} on {}", i, distance, kernels::IsaName(isa));
       }
     }
-    for (const int threads : {2, 3}) {
+    // Most of these graphs are too small for the kernels to share them unasked.
+    for (const auto& [threads, is_forced] : {std::pair(2, true), {3, true}, {2, false}}) {
+      kernels::ForceSharing(is_forced);
       const auto again = ResultsOf(Session(model, {threads}), inputs);
       for (size_t i = 0; i < actual.size(); ++i) {
         const Tensor& first = actual[i].tensor();

@@ -8,7 +8,6 @@
 #include <filesystem>
 
 #include "base/files.h"
-#include "frontends/ge/graph_form.h"
 #include "frontends/ge/model_def.h"
 #include "frontends/ge/viewer_form.h"
 
@@ -73,11 +72,10 @@ std::optional<DumpDetail> DumpDetailOfEnvironment() {
 
 std::vector<std::string> DumpGraph(const Graph& graph, std::string_view tag,
                                    const DumpOptions& options) {
-  const auto copy = CopyInGeForm(graph);
   std::vector<std::string> paths;
-  WritePair(*copy, std::string(tag), options, paths);
+  WritePair(graph, std::string(tag), options, paths);
   std::vector<const Graph*> subgraphs;
-  if (options.splits_subgraphs) ListSubgraphs(*copy, subgraphs);
+  if (options.splits_subgraphs) ListSubgraphs(graph, subgraphs);
   for (size_t i = 0; i < subgraphs.size(); ++i) {
     WritePair(*subgraphs[i], fmt::format("{}_sub_graph_{}", tag, i), options, paths);
   }

@@ -10,7 +10,6 @@
 #include <climits>
 #include <cstring>
 
-#include "frontends/ge/graph_form.h"
 #include "frontends/ge/model_def.h"
 #include "frontends/ge/viewer_form.h"
 
@@ -192,7 +191,7 @@ bool WasCompiledForAscend(const Graph& graph) {
 }
 
 std::string SerializeGraph(const Graph& graph) {
-  return Serialize(ToModelDef(*CopyInGeForm(graph), Weights::kKeep));
+  return Serialize(ToModelDef(graph, Weights::kKeep));
 }
 
 std::string GraphToJson(const Graph& graph) {
@@ -200,8 +199,7 @@ std::string GraphToJson(const Graph& graph) {
   options.add_whitespace = true;
   options.preserve_proto_field_names = true;
   std::string json;
-  const auto status =
-      MessageToJsonString(ToModelDef(*CopyInGeForm(graph), Weights::kDrop), &json, options);
+  const auto status = MessageToJsonString(ToModelDef(graph, Weights::kDrop), &json, options);
   if (!status.ok()) Fail("cannot write the graph as JSON: {}", status.ToString());
   return json;
 }

@@ -41,36 +41,52 @@ void AddMissingPorts(std::vector<Port>& ports, std::string_view stem, const Valu
   }
 }
 
+std::string_view TypeInGeForm(const Node& node) {
+  if (node.kind() == Node::Kind::kInput) return "Data";
+  return node.kind() == Node::Kind::kConstant ? "Const" : node.type();
+}
+
 /// Inputs get the first choice of names and weights the last, as users know them least.
-void MakeNamesUnique(const Graph& graph) {
-  auto nodes = graph.nodes();
-  std::ranges::stable_sort(nodes, {}, [](const Node* node) {
-    return IsType(*node, "Data") ? 0 : IsConstant(*node) ? 2 : 1;
-  });
-  std::unordered_set<std::string> taken;
-  std::vector<Node*> clashing;
-  for (Node* node : nodes) {
-    if (node->name.empty() || !taken.insert(node->name).second) clashing.push_back(node);
-  }
-  std::unordered_map<std::string, size_t> counters;
-  for (Node* node : clashing) {
-    const std::string stem = node->name.empty() ? std::string(node->type()) : node->name;
-    do {
-      node->name = fmt::format("{}_{}", stem, counters[stem]++);
-    } while (!taken.insert(node->name).second);
-  }
+int TurnToChooseName(const Node* node) {
+  if (node->kind() == Node::Kind::kInput || IsType(*node, "Data")) return 0;
+  return node->kind() == Node::Kind::kConstant || IsConstant(*node) ? 2 : 1;
 }
 
 }  // namespace
 
-Node& CopyNode(const Node& node, Graph& graph) {
-  auto op = std::make_shared<SourceOp>(OperatorFor(node));
-  AddMissingPorts(op->inputs, "x", node.inputs());
-  AddMissingPorts(op->outputs, "y", node.outputs());
-  if (!node.origins.empty())
-    op->attributes.try_emplace(std::string(kOriginsAttribute), node.origins);
-  op->subgraph_names.resize(node.subgraphs().size());
+std::vector<std::string> NamesInGeForm(const Graph& graph) {
+  auto nodes = graph.nodes();
+  std::ranges::stable_sort(nodes, {}, TurnToChooseName);
+  std::vector<std::string> names(graph.next_id());
+  std::unordered_set<std::string_view> taken;
+  std::vector<const Node*> clashing;
+  for (const Node* node : nodes) {
+    names[node->id()] = node->name;
+    if (node->name.empty() || !taken.insert(node->name).second) clashing.push_back(node);
+  }
+  std::unordered_map<std::string_view, size_t> counters;
+  for (const Node* node : clashing) {
+    const std::string_view stem = node->name.empty() ? TypeInGeForm(*node) : node->name;
+    std::string& name = names[node->id()];
+    do {
+      name = fmt::format("{}_{}", stem, counters[stem]++);
+    } while (!taken.insert(name).second);
+  }
+  return names;
+}
 
+SourceOp OperatorInGeForm(const Node& node) {
+  SourceOp op = OperatorFor(node);
+  AddMissingPorts(op.inputs, "x", node.inputs());
+  AddMissingPorts(op.outputs, "y", node.outputs());
+  if (!node.origins.empty())
+    op.attributes.try_emplace(std::string(kOriginsAttribute), node.origins);
+  op.subgraph_names.resize(node.subgraphs().size());
+  return op;
+}
+
+Node& CopyNode(const Node& node, Graph& graph) {
+  const auto op = std::make_shared<SourceOp>(OperatorInGeForm(node));
   Node& copy = graph.AddNode(op, Values(op->inputs.size()), node.output_count());
   copy.name = node.name;
   for (size_t i = 0; i < node.output_count(); ++i) copy.output(i)->name = node.output(i)->name;
@@ -88,7 +104,11 @@ std::shared_ptr<Graph> CopyInGeForm(const Graph& graph) {
 
   const auto nodes = graph.nodes();
   std::vector<Node*> twins(graph.next_id());
-  for (const Node* node : nodes) twins[node->id()] = &CopyNode(*node, *copy);
+  auto names = NamesInGeForm(graph);
+  for (const Node* node : nodes) {
+    twins[node->id()] = &CopyNode(*node, *copy);
+    twins[node->id()]->name = std::move(names[node->id()]);
+  }
   const auto twin_of = [&](const Value* value) {
     return value ? twins[value->producer().id()]->output(value->index()) : nullptr;
   };
@@ -103,7 +123,6 @@ std::shared_ptr<Graph> CopyInGeForm(const Graph& graph) {
   auto outputs = graph.outputs();
   for (GraphOutput& output : outputs) output.value = twin_of(output.value);
   copy->SetOutputs(outputs);
-  MakeNamesUnique(*copy);
   return copy;
 }
 
@@ -131,9 +150,11 @@ std::optional<size_t> FindPort(const std::vector<Port>& ports, std::string_view 
   return found == ports.end() ? std::nullopt : std::optional<size_t>(found - ports.begin());
 }
 
-std::string EdgeName(const Value& value) {
-  return fmt::format("{}:{}", value.producer().name, value.index());
+std::string EdgeName(std::string_view producer, size_t index) {
+  return fmt::format("{}:{}", producer, index);
 }
+
+std::string EdgeName(const Value& value) { return EdgeName(value.producer().name, value.index()); }
 
 std::string OutwardName(const Value& value) {
   return value.name.empty() ? EdgeName(value) : value.name;

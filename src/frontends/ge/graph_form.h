@@ -17,6 +17,10 @@ namespace kiln::ascend {
 /// The domain of core operators in that form.
 inline constexpr std::string_view kCoreDomain = "graphkiln";
 
+/// The names that the nodes of any graph have in that form, by their ids.
+std::vector<std::string> NamesInGeForm(const Graph& graph);
+/// The operator that any node has in that form.
+SourceOp OperatorInGeForm(const Node& node);
 /// A copy of any graph, in that form. Weights are shared, and lazy ones stay lazy.
 std::shared_ptr<Graph> CopyInGeForm(const Graph& graph);
 /// Adds a copy of `node` and its subgraphs to `graph`, with no edges.
@@ -33,6 +37,7 @@ bool IsConstant(const Node& node);
 std::optional<size_t> FindPort(const std::vector<Port>& ports, std::string_view name);
 
 /// As in "conv1:0".
+std::string EdgeName(std::string_view producer, size_t index);
 std::string EdgeName(const Value& value);
 /// What it is called as an output of a model: its own name, or else that.
 std::string OutwardName(const Value& value);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -38,8 +39,12 @@ void Encode(const SourceAttributes& attributes, Weights weights, AttrMap& messag
 Descriptor Decode(pb::TensorDescriptor& message);
 SourceAttributes Decode(AttrMap& message);
 
-/// `graph` must be in GraphEngine's form.
+/// Puts the message of an operator into that of its graph.
+using OperatorSink = std::function<void(pb::OpDef op, pb::GraphDef& graph)>;
+
+/// Writes any graph in GraphEngine's form, a node at a time.
 pb::ModelDef ToModelDef(const Graph& graph, Weights weights);
+pb::ModelDef ToModelDef(const Graph& graph, Weights weights, const OperatorSink& sink);
 /// Weights that lie in files of their own are looked for beside `path`, the model's file.
 std::shared_ptr<Graph> FromModelDef(pb::ModelDef model, const std::string& path);
 

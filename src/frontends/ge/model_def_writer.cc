@@ -26,8 +26,7 @@ void NotePorts(const std::vector<Port>& ports, const char* names_key, const char
   notes[slots_key] = std::move(slots);
 }
 
-SourceAttributes NotesOn(const Node& node) {
-  const SourceOp& op = *node.source();
+SourceAttributes NotesOn(const Node& node, const SourceOp& op) {
   SourceAttributes notes;
   NotePorts(op.inputs, kInputNames, kInputSlots, notes);
   NotePorts(op.outputs, kOutputNames, kOutputSlots, notes);
@@ -45,9 +44,13 @@ SourceAttributes NotesOn(const Node& node) {
   return notes;
 }
 
+std::string EdgeNameAmong(const Names& node_names, const Value& value) {
+  return EdgeName(node_names[value.producer().id()], value.index());
+}
+
 class ModelDefWriter {
  public:
-  explicit ModelDefWriter(Weights weights) : weights_(weights) {}
+  ModelDefWriter(Weights weights, const OperatorSink& sink) : weights_(weights), sink_(sink) {}
 
   pb::ModelDef Write(const Graph& root) {
     AddGraph(root, root.name);
@@ -67,13 +70,14 @@ class ModelDefWriter {
     while (!graph_names_.insert(name).second) name = fmt::format("{}_{}", wanted_name, renamed_++);
     pb::GraphDef& message = *model_.add_graph();
     message.set_name(name);
-    for (const Value* input : graph.inputs()) message.add_input(EdgeName(*input));
-    for (const Node* node : graph.nodes()) AddOperator(*node, *message.add_op());
+    const Names node_names = NamesInGeForm(graph);
+    for (const Value* input : graph.inputs()) message.add_input(EdgeNameAmong(node_names, *input));
+    for (const Node* node : graph.nodes()) sink_(OperatorMessage(*node, node_names), message);
 
     SourceAttributes attributes = graph.source ? graph.source->attributes : SourceAttributes{};
     Names output_names;
     for (const GraphOutput& output : graph.outputs()) {
-      message.add_output(EdgeName(*output.value));
+      message.add_output(EdgeNameAmong(node_names, *output.value));
       output_names.push_back(output.name);
     }
     if (!std::ranges::equal(output_names, message.output()))
@@ -85,26 +89,32 @@ class ModelDefWriter {
     return name;
   }
 
-  void AddOperator(const Node& node, pb::OpDef& message) {
-    const SourceOp& op = *node.source();
+  pb::OpDef OperatorMessage(const Node& node, const Names& node_names) {
+    const SourceOp op = OperatorInGeForm(node);
+    const std::string& node_name = node_names[node.id()];
+    pb::OpDef message;
     KILN_CHECK(message.ParseFromString(op.other_fields));
-    message.set_name(node.name);
+    message.set_name(node_name);
     message.set_type(op.type);
     for (size_t i = 0; i < op.inputs.size(); ++i) {
-      message.add_input(node.input(i) ? EdgeName(*node.input(i)) : "");
+      message.add_input(node.input(i) ? EdgeNameAmong(node_names, *node.input(i)) : "");
       Encode(op.inputs[i].desc, *message.add_input_desc());
     }
-    for (const Node* before : node.control_inputs()) message.add_input(before->name + ":-1");
+    for (const Node* before : node.control_inputs()) {
+      message.add_input(node_names[before->id()] + ":-1");
+    }
     for (const Port& port : op.outputs) Encode(port.desc, *message.add_output_desc());
     Encode(op.attributes, weights_, *message.mutable_attr());
-    Encode(NotesOn(node), weights_, *message.mutable_attr());
+    Encode(NotesOn(node, op), weights_, *message.mutable_attr());
     for (const auto& subgraph : node.subgraphs()) {
       const std::string& name = subgraph->name;
-      message.add_subgraph_name(AddGraph(*subgraph, name.empty() ? node.name + "_body" : name));
+      message.add_subgraph_name(AddGraph(*subgraph, name.empty() ? node_name + "_body" : name));
     }
+    return message;
   }
 
   Weights weights_;
+  const OperatorSink& sink_;
   pb::ModelDef model_;
   std::set<std::string> graph_names_;
   size_t renamed_ = 0;
@@ -113,7 +123,12 @@ class ModelDefWriter {
 }  // namespace
 
 pb::ModelDef ToModelDef(const Graph& graph, Weights weights) {
-  return ModelDefWriter(weights).Write(graph);
+  return ToModelDef(graph, weights,
+                    [](pb::OpDef op, pb::GraphDef& message) { *message.add_op() = std::move(op); });
+}
+
+pb::ModelDef ToModelDef(const Graph& graph, Weights weights, const OperatorSink& sink) {
+  return ModelDefWriter(weights, sink).Write(graph);
 }
 
 }  // namespace kiln::ascend

@@ -6,7 +6,13 @@
 namespace kiln {
 
 std::string_view EnumeratorName(std::string_view list, size_t index) {
-  return SplitList(list, ',').at(index).substr(1);
+  // Each comparison of two operators spells out their enums, so this makes no list.
+  for (; index > 0; --index) {
+    const size_t comma = list.find(',');
+    KILN_CHECK(comma != std::string_view::npos);
+    list.remove_prefix(comma + 1);
+  }
+  return Trim(list.substr(0, list.find(','))).substr(1);
 }
 
 size_t EnumeratorIndex(std::string_view list, std::string_view name) {

@@ -6,8 +6,10 @@ namespace kiln {
 namespace {
 
 bool RunEverywhere(const GraphPass& pass, Graph& graph, PassContext& context) {
+  const NodeId first_new = graph.next_id();
   bool changed = pass.Run(graph, context);
-  graph.RemoveDeadNodes();
+  // Most passes touch nothing, and a walk of a large graph misses the cache at each node.
+  if (changed || graph.next_id() != first_new) graph.RemoveDeadNodes();
   for (const Node* node : graph.nodes()) {
     for (const auto& subgraph : node->subgraphs()) {
       changed = RunEverywhere(pass, *subgraph, context) || changed;

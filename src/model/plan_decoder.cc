@@ -14,6 +14,10 @@ std::string_view TextOf(const flatbuffers::String* text) {
 
 template <typename T>
 auto ItemsOf(const flatbuffers::Vector<T>* vector) {
+  // The verifier checks the alignment only of the length, which has four bytes.
+  if (vector != nullptr && reinterpret_cast<uintptr_t>(vector->Data()) % sizeof(T) != 0) {
+    Fail("a list is not aligned to its items");
+  }
   std::vector<decltype(vector->Get(0))> items;
   for (uint32_t i = 0; vector != nullptr && i < vector->size(); ++i)
     items.push_back(vector->Get(i));

@@ -1,8 +1,10 @@
 #include "model/om_file.h"
 
+#include <cstring>
 #include <fstream>
 
 #include "model/om_layout.h"
+#include "model/plan_codec.h"
 #include "ops/elementwise.h"
 #include "runtime/runtime_test.h"
 
@@ -73,6 +75,20 @@ TEST_F(OmFileTest, APlanThatReadsAValueTooEarlyIsRefused) {
   Plan plan = PlanOf(ModelFrom(file));
   std::swap(plan.programs[0].steps[0], plan.programs[0].steps[1]);
   EXPECT_THAT(ErrorOf([&] { VerifyPlan(plan); }), HasSubstr("read before it is set"));
+}
+
+TEST_F(OmFileTest, AListThatIsNotAlignedToItsItemsIsRefused) {
+  // One of the words is the offset of the checksums. Four bytes on, the first reads as a length.
+  const std::string encoded = EncodePlan({}, {.checksums = {1, 0}});
+  std::vector<std::string> errors;
+  for (size_t word = 0; word < encoded.size() / 4; ++word) {
+    std::vector<uint32_t> forged(encoded.size() / 4);
+    std::memcpy(forged.data(), encoded.data(), encoded.size());
+    forged[word] += 4;
+    WeightArea area;
+    errors.push_back(ErrorOf([&] { DecodePlan(std::as_bytes(std::span(forged)), {}, area); }));
+  }
+  EXPECT_THAT(errors, testing::Contains(HasSubstr("not aligned")));
 }
 
 }  // namespace

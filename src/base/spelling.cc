@@ -30,14 +30,16 @@ size_t EditDistance(std::string_view a, std::string_view b) {
 
 std::string SuggestSpelling(std::string_view word, std::span<const std::string_view> names,
                             std::string_view prefix) {
+  const size_t most_edits = std::max<size_t>(2, word.size() / 3);
   const auto distance = [&](std::string_view name) -> size_t {
+    // The word may be a whole file.
+    if (word.size() > name.size() + most_edits) return word.size() - name.size();
     const size_t edits = EditDistance(word, name);
     // Two letters that have changed places are the likeliest slip of all.
     return edits == 2 && std::ranges::is_permutation(word, name) ? 0 : edits;
   };
   const auto nearest = std::ranges::min_element(names, {}, distance);
-  if (nearest == names.end() || distance(*nearest) > std::max<size_t>(2, word.size() / 3))
-    return {};
+  if (nearest == names.end() || distance(*nearest) > most_edits) return {};
   return fmt::format("; did you mean {}{}?", prefix, *nearest);
 }
 

@@ -107,6 +107,11 @@ void Chain::Evaluate(const Evaluation& e) const {
 std::optional<Chain> AsChain(const Operation& operation, std::span<const DType> inputs) {
   if (inputs.empty() || !std::ranges::all_of(inputs, ChainCanRead)) return std::nullopt;
   if (const auto* chain = operation.As<Chain>()) return *chain;
+  // A chain reads all of its inputs, while these rules check only those that they use.
+  const size_t used = operation.As<Where>()                               ? 3
+                      : operation.As<Binary>() || operation.As<Compare>() ? 2
+                                                                          : 1;
+  if (inputs.size() != used) return std::nullopt;
   if (const auto* unary = operation.As<Unary>(); unary && inputs[0] == DType::kFloat32) {
     return Chain{{ChainLink::Unary(unary->function, 0)}};
   }

@@ -32,6 +32,16 @@ TEST(VectorBindings, ElementwiseOperatorsRunAsChains) {
                {x, truth});
 }
 
+TEST(VectorBindings, AnInputThatTheShapeRuleIgnoresIsNotRead) {
+  const Tensor x = Noise({20});
+  const Tensor extra = Noise({3, 7, 2});
+  ExpectKernel(kReferenceKernel, Unary{{UnaryFn::kRelu}}, {x, extra});
+  ExpectKernel(kReferenceKernel, Binary{BinaryFn::kAdd}, {x, x, extra});
+  ExpectKernel(kReferenceKernel, Compare{CompareFn::kLess}, {x, x, extra});
+  ExpectKernel(kReferenceKernel, Where{}, {Noise({20}, DType::kBool), x, x, extra});
+  ExpectKernel(kReferenceKernel, Cast{DType::kBool}, {x, extra});
+}
+
 TEST(VectorBindings, LargeIntegersNeverPassThroughFloats) {
   const Tensor a = IntList({(int64_t{1} << 53) + 1});
   const Tensor b = IntList({int64_t{1} << 53});

@@ -32,8 +32,9 @@ std::string SuggestSpelling(std::string_view word, std::span<const std::string_v
                             std::string_view prefix) {
   const size_t most_edits = std::max<size_t>(2, word.size() / 3);
   const auto distance = [&](std::string_view name) -> size_t {
-    // The word may be a whole file.
-    if (word.size() > name.size() + most_edits) return word.size() - name.size();
+    // The word may be a whole file, and it takes an edit for each letter that one of them lacks.
+    const size_t gap = std::max(word.size(), name.size()) - std::min(word.size(), name.size());
+    if (gap > most_edits) return gap;
     const size_t edits = EditDistance(word, name);
     // Two letters that have changed places are the likeliest slip of all.
     return edits == 2 && std::ranges::is_permutation(word, name) ? 0 : edits;

@@ -84,8 +84,17 @@ om::Header MakeHeader(const Plan& plan, uint64_t file_bytes) {
 }
 
 template <typename T>
-std::string RawText(const T& value) {
-  return std::string(AsText(std::as_bytes(std::span(&value, 1))));
+Bytes RawBytes(const T& value) {
+  return std::as_bytes(std::span(&value, 1));
+}
+
+/// Writes all that comes before the plan, and gives its checksum.
+uint64_t WriteFront(const om::Front& front, std::string_view viewer_graph, uint64_t plan_start,
+                    ByteSink& sink) {
+  std::vector<std::byte> bytes(plan_start);
+  std::ranges::copy(AsBytes(viewer_graph), std::ranges::copy(RawBytes(front), bytes.begin()).out);
+  sink.WriteAt(0, bytes);
+  return Checksum(bytes);
 }
 
 }  // namespace
@@ -106,16 +115,16 @@ uint64_t WriteOm(const Plan& plan, const std::function<Tensor(size_t)>& load_wei
   front.viewer_graph.bytes = viewer_graph.size();
   front.plan.offset = plan_start - sizeof(om::Front);
   front.plan.bytes = sizeof(om::PlanHeader) + encoded.size();
-  std::string head = RawText(front).append(viewer_graph);
-  head.resize(plan_start);
-
-  om::PlanHeader plan_header{.front_checksum = Checksum(AsBytes(head)),
+  om::PlanHeader plan_header{.front_checksum = WriteFront(front, viewer_graph, plan_start, sink),
                              .plan_checksum = Checksum(AsBytes(encoded))};
   om::kPlanMagic.copy(plan_header.magic, sizeof(plan_header.magic));
-  head += RawText(plan_header) + encoded;
-  KILN_CHECK(head.size() <= area.offset);
-  head.resize(area.offset);
-  sink.WriteAt(0, AsBytes(head));
+
+  // Part by part, since the plan of a large graph takes tens of megabytes.
+  const uint64_t plan_end = plan_start + front.plan.bytes;
+  KILN_CHECK(plan_end <= area.offset);
+  sink.WriteAt(plan_start, RawBytes(plan_header));
+  sink.WriteAt(plan_start + sizeof(plan_header), AsBytes(encoded));
+  sink.WriteAt(plan_end, std::vector<std::byte>(area.offset - plan_end));
   return area.offset + area.bytes;
 }
 

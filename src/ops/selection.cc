@@ -34,6 +34,8 @@ template <typename T>
 void FindUniqueSlices(const Unique& op, const Shape& shape, std::span<const T> x,
                       const Evaluation& e) {
   const Lanes lanes(shape, NormalizeAxis(op.axis, shape.size()));
+  // Made first, so that a memory limit stops an empty input with a very long axis.
+  const Tensor inverse(DType::kInt64, {lanes.length});
   std::map<std::vector<T>, Ints, SortsBefore> positions_of;
   for (int64_t i = 0; i < lanes.length; ++i) {
     std::vector<T> slice;
@@ -44,14 +46,14 @@ void FindUniqueSlices(const Unique& op, const Shape& shape, std::span<const T> x
   for (auto& entry : positions_of) groups.push_back(std::move(entry.second));
   if (!op.sorted) std::ranges::sort(groups);
 
-  Ints firsts, inverse(lanes.length), counts;
+  Ints firsts, counts;
   for (const Ints& positions : groups) {
-    for (const int64_t position : positions) inverse[position] = std::ssize(firsts);
+    for (const int64_t position : positions) inverse.data<int64_t>()[position] = std::ssize(firsts);
     firsts.push_back(positions[0]);
     counts.push_back(std::ssize(positions));
   }
   e.SetOutput(0, IndexList(firsts));
-  e.SetOutput(1, IndexList(inverse));
+  e.SetOutput(1, inverse);
   e.SetOutput(2, IndexList(counts));
 }
 

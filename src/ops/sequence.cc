@@ -1,6 +1,7 @@
 #include "ops/sequence.h"
 
 #include "base/arithmetic.h"
+#include "base/memory.h"
 #include "ops/define.h"
 #include "ops/elements.h"
 #include "ops/movement.h"
@@ -43,6 +44,8 @@ Ints PartLengths(const Evaluation& e, int64_t total) {
   }
   const int64_t each = e.has(1) ? ReadScalar<int64_t>(e.input(1)) : 1;
   if (each <= 0) Fail("the parts must have a positive length, not {}", each);
+  // An empty input may have a very long axis, and a memory limit does not see empty parts.
+  const MemoryCharge parts(total / each * sizeof(Tensor));
   Ints lengths(total / each, each);
   if (total % each != 0) lengths.push_back(total % each);
   return lengths;

@@ -3,9 +3,12 @@
 #include <cmath>
 #include <limits>
 
+#include "base/memory.h"
 #include "ops/elementwise.h"
 #include "ops/movement.h"
 #include "ops/narrow_float.h"
+#include "ops/selection.h"
+#include "ops/sequence.h"
 #include "ops/shape.h"
 #include "support/tensors.h"
 
@@ -84,6 +87,14 @@ TEST(NarrowFloat, RoundsTiesToEvenAndOverflowsToInfinity) {
   EXPECT_EQ(EncodeNarrowFloat(DType::kFloat16, 1 + 0x3p-11, false), 0x3c02);
   EXPECT_EQ(EncodeNarrowFloat(DType::kFloat16, 65519, false), 0x7bff);
   EXPECT_EQ(EncodeNarrowFloat(DType::kFloat16, 65520, false), 0x7c00);
+}
+
+TEST(Operation, AMemoryLimitStopsAWalkAlongAVeryLongAxisOfAnEmptyTensor) {
+  const MemoryLimit limit(1'000'000);
+  const Tensor empty(DType::kFloat32, {int64_t{1} << 32, 0});
+  for (const Operation& operation : {Operation(Unique{}), Operation(SplitToSequence{})}) {
+    EXPECT_THAT(ErrorOf([&] { operation.Compute({empty}); }), HasSubstr("memory limit"));
+  }
 }
 
 }  // namespace

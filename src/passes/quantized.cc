@@ -39,13 +39,16 @@ Match<Dequantize> DequantizedBytes(const Value* value) {
                                                                        : Match<Dequantize>();
 }
 
-/// Whether no window of any input holds only padding.
-bool AlwaysMeetsInput(const Sliding& window) {
+/// Whether no window over `x` holds only padding, whatever its open lengths turn out to be.
+bool AlwaysMeetsInput(const Pool& pool, const Value& x) {
+  const Sliding& window = pool.window;
   for (size_t axis = 0; axis < window.axes(); ++axis) {
-    const Sliding::Padding padding = window.explicit_padding(axis);
-    if (window.dilation(axis) != 1 || std::max(padding.begin, padding.end) >= window.kernel[axis]) {
-      return false;
-    }
+    const auto [begin, end] = window.explicit_padding(axis);
+    if (window.dilation(axis) != 1 || std::max(begin, end) >= window.kernel[axis]) return false;
+    const bool may_be_empty =
+        x.rank() < 0 || x.dims()[axis + (pool.channels_last ? 1 : 2)].value_or(0) == 0;
+    const int64_t overhang = window.ceil_mode ? window.stride(axis) - 1 : 0;
+    if (may_be_empty && begin + end + overhang >= window.kernel[axis]) return false;
   }
   return true;
 }
@@ -53,7 +56,8 @@ bool AlwaysMeetsInput(const Sliding& window) {
 /// Whether the node's result holds only elements of its first input, or zeros for a Pad.
 bool PicksElements(const Node& node, Match<Dequantize> source) {
   if (const auto* pool = node.As<Pool>()) {
-    return pool->fn == PoolFn::kMax && ConstantForm(source) && AlwaysMeetsInput(pool->window);
+    return pool->fn == PoolFn::kMax && ConstantForm(source) &&
+           AlwaysMeetsInput(*pool, *node.input(0));
   }
   if (node.As<Pad>()) return node.input(2) == nullptr || ConstantScalar(node.input(2)) == 0.0;
   return node.operation().traits().is_view || node.As<Transpose>() || node.As<Slice>() ||

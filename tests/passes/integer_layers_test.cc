@@ -46,6 +46,12 @@ TEST_F(IntegerLayersTest, AResidualBlockStaysInLevels) {
   EXPECT_EQ(Lowered({y}), "Transpose Quantize Pool IntegerLayer IntegerLayer Transpose");
 }
 
+TEST_F(IntegerLayersTest, APoolThatMayMeetOnlyPaddingStaysInFloats) {
+  const Pool pool{PoolFn::kMax, {.kernel = {2}, .pads = {1, 1}}};
+  Value* y = ToLevels(b.Add(pool, {Snap(Input({1, 4, Symbol(0)}))}), 0x1p-4, 129);
+  EXPECT_THAT(Lowered({y}), testing::ContainsRegex("Dequantize.* Pool"));
+}
+
 TEST_F(IntegerLayersTest, ASumOfLevelsIsOnePass) {
   Value* sum = b.Apply(BinaryFn::kAdd, Snap(Input({3, 50})), Snap(Input({3, 50}), 0x1p-6, 128));
   EXPECT_EQ(Lowered({ToLevels(b.Apply(UnaryFn::kClip, sum, -1, 2), 0x1p-5, 41)}),

@@ -1,4 +1,5 @@
 #include <unordered_map>
+#include <utility>
 
 #include "base/hash.h"
 #include "passes/simplify.h"
@@ -30,17 +31,38 @@ std::string NodeKey(const Node& node) {
   return key;
 }
 
+/// Equal nodes have the same first input. Most nodes share that with none, and so need no key,
+/// which spells out every attribute.
+class TwinFinder {
+ public:
+  /// The first of the nodes so far that equals `node`, or that itself.
+  Node* FirstEqual(Node& node) {
+    const auto [entry, is_first_reader] = without_key_.try_emplace(node.input(0), &node);
+    if (is_first_reader) return &node;
+    if (Node* earlier = std::exchange(entry->second, nullptr)) FirstWithKeyOf(*earlier);
+    return FirstWithKeyOf(node);
+  }
+
+ private:
+  Node* FirstWithKeyOf(Node& node) {
+    const std::string key = NodeKey(node);
+    return key.empty() ? &node : first_with_key_.try_emplace(key, &node).first->second;
+  }
+
+  /// By first input: its one reader so far, or null once there are several.
+  std::unordered_map<const Value*, Node*> without_key_;
+  std::unordered_map<std::string, Node*> first_with_key_;
+};
+
 class MergeEqualNodes final : public GraphPass {
  public:
   std::string_view name() const override { return "merge-equal-nodes"; }
 
   bool Run(Graph& graph, PassContext&) const override {
-    std::unordered_map<std::string, Node*> first_with_key;
+    TwinFinder twins;
     bool changed = false;
     for (Node* node : graph.LiveNodes()) {
-      const std::string key = NodeKey(*node);
-      if (key.empty()) continue;
-      Node* first = first_with_key.try_emplace(key, node).first->second;
+      Node* first = twins.FirstEqual(*node);
       if (first == node) continue;
       for (Value* output : node->outputs())
         graph.ReplaceUses(*output, *first->output(output->index()));

@@ -1,7 +1,9 @@
 #include "ops/sampling.h"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
+#include <map>
 
 #include "ops/define.h"
 #include "ops/elements.h"
@@ -120,7 +122,29 @@ SampleTaps BinPixels(const PoolRegions& op, T first, T last, int64_t bin, int64_
   return taps;
 }
 
-/// The same for bilinear samples. For a mean, the weights are divided by the number of samples.
+/// Thousands of samples may fall on one pixel. A mean needs only the sum of their weights, and a
+/// maximum only the least and the greatest.
+SampleTaps MergeTapsOfEachPixel(RegionFn fn, const SampleTaps& taps) {
+  struct Weights {
+    double sum, least, greatest;
+  };
+  std::map<int64_t, Weights> pixels;
+  for (const auto [offset, weight] : taps) {
+    Weights& all = pixels.try_emplace(offset, Weights{0, weight, weight}).first->second;
+    all = {all.sum + weight, std::min(all.least, weight), std::max(all.greatest, weight)};
+  }
+  SampleTaps merged;
+  for (const auto& [offset, all] : pixels) {
+    if (fn == RegionFn::kMean) {
+      merged.push_back({offset, all.sum});
+    } else {
+      merged.insert(merged.end(), {{offset, all.least}, {offset, all.greatest}});
+    }
+  }
+  return merged;
+}
+
+/// `BinPixels` for bilinear samples. For a mean, the weights are divided by the number of samples.
 template <typename T>
 SampleTaps BinSamples(const PoolRegions& op, T first, T last, int64_t bin, int64_t bins,
                       int64_t length) {
@@ -143,35 +167,46 @@ SampleTaps BinSamples(const PoolRegions& op, T first, T last, int64_t bin, int64
     taps.push_back({low, weight * (1 - (inside - low))});
     taps.push_back({std::min(low + 1, length - 1), weight * (inside - low)});
   }
-  return taps;
+  return MergeTapsOfEachPixel(op.fn, taps);
 }
 
 template <typename T>
-double PoolTaps(RegionFn fn, const T* plane, const SampleTaps& taps) {
-  if (fn == RegionFn::kMean || taps.empty()) return WeightedSum(plane, taps);
-  double largest = -std::numeric_limits<double>::infinity();
-  for (const SampleTap& tap : taps) largest = std::max(largest, plane[tap.offset] * tap.weight);
-  return largest;
+double PoolBin(RegionFn fn, const T* plane, int64_t width, const SampleTaps& rows,
+               const SampleTaps& columns) {
+  const bool sums = fn == RegionFn::kMean || rows.empty() || columns.empty();
+  double result = sums ? 0 : -std::numeric_limits<double>::infinity();
+  for (const SampleTap& row : rows) {
+    for (const SampleTap& column : columns) {
+      const double term = plane[row.offset * width + column.offset] * (row.weight * column.weight);
+      result = sums ? result + term : std::max(result, term);
+    }
+  }
+  return result;
 }
 
 template <typename T>
 void PoolEachRegion(const PoolRegions& op, const Evaluation& e) {
   const Shape& shape = e.input(0).shape();
   const auto taps_of = op.fn == RegionFn::kMaxOfPixels ? BinPixels<T> : BinSamples<T>;
-  const int64_t bins = op.rows * op.columns;
-  std::vector<SampleTaps> taps(bins);
+  std::vector<SampleTaps> rows(op.rows);
+  std::vector<SampleTaps> columns(op.columns);
   T* y = e.output().data<T>();
   for (int64_t region = 0; region < e.input(1).shape()[0]; ++region) {
     const T* box = e.input(1).data<T>() + 4 * region;
     const int64_t batch = NormalizeIndex(ReadAt<int64_t>(e.input(2), region), shape[0]);
-    for (int64_t bin = 0; bin < bins; ++bin) {
-      MultiplyTaps(taps_of(op, box[1], box[3], bin / op.columns, op.rows, shape[2]),
-                   taps_of(op, box[0], box[2], bin % op.columns, op.columns, shape[3]), shape[3],
-                   taps[bin]);
+    for (int64_t i = 0; i < op.rows; ++i) {
+      rows[i] = taps_of(op, box[1], box[3], i, op.rows, shape[2]);
+    }
+    for (int64_t i = 0; i < op.columns; ++i) {
+      columns[i] = taps_of(op, box[0], box[2], i, op.columns, shape[3]);
     }
     for (int64_t channel = 0; channel < shape[1]; ++channel) {
       const T* plane = e.input(0).data<T>() + (batch * shape[1] + channel) * shape[2] * shape[3];
-      for (const SampleTaps& bin : taps) *y++ = static_cast<T>(PoolTaps(op.fn, plane, bin));
+      for (const SampleTaps& row : rows) {
+        for (const SampleTaps& column : columns) {
+          *y++ = static_cast<T>(PoolBin(op.fn, plane, shape[3], row, column));
+        }
+      }
     }
   }
 }

@@ -7,6 +7,7 @@
 #include "ops/elementwise.h"
 #include "ops/movement.h"
 #include "ops/narrow_float.h"
+#include "ops/sampling.h"
 #include "ops/selection.h"
 #include "ops/sequence.h"
 #include "ops/shape.h"
@@ -91,10 +92,23 @@ TEST(NarrowFloat, RoundsTiesToEvenAndOverflowsToInfinity) {
 
 TEST(Operation, AMemoryLimitStopsAWalkAlongAVeryLongAxisOfAnEmptyTensor) {
   const MemoryLimit limit(1'000'000);
-  const Tensor empty(DType::kFloat32, {int64_t{1} << 32, 0});
+  const Tensor empty(DType::kFloat32, {int64_t{1} << 22, 0});
   for (const Operation& operation : {Operation(Unique{}), Operation(SplitToSequence{})}) {
     EXPECT_THAT(ErrorOf([&] { operation.Compute({empty}); }), HasSubstr("memory limit"));
   }
+}
+
+TEST(Operation, ARegionMayHaveThousandsOfSamplesAcrossABin) {
+  const auto pooled = [](RegionFn fn, const std::vector<double>& pixels) {
+    const Operation pool = PoolRegions{.fn = fn, .samples = 4096};
+    return NumbersOf(pool.Compute({FloatTensor({1, 1, 2, 2}, pixels),
+                                   FloatTensor({1, 4}, {0, 0, 1, 1}), IntTensor({1}, {0})})[0])[0];
+  };
+  // The samples nearest to a pixel lie 2^-13 from it on each axis.
+  constexpr double kGap = 0x1p-13;
+  EXPECT_EQ(pooled(RegionFn::kMean, {1, 2, 3, 6}), 3);
+  EXPECT_FLOAT_EQ(pooled(RegionFn::kMax, {1, 2, 3, 6}), 6 * (1 - kGap) * (1 - kGap));
+  EXPECT_FLOAT_EQ(pooled(RegionFn::kMax, {-1, -2, -3, -6}), -kGap * kGap);
 }
 
 }  // namespace

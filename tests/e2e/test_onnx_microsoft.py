@@ -2,7 +2,10 @@
 
 import math
 
+import graphkiln
 import numpy as np
+import onnx
+import onnxruntime
 import pytest
 from onnx import helper
 from onnx_cases import (
@@ -15,6 +18,7 @@ from onnx_cases import (
     normal,
     softmax,
 )
+from onnxruntime.quantization import quantize_dynamic
 
 BATCH, LENGTH, HEADS, DEPTH = 2, 5, 4, 16
 WIDTH = HEADS * DEPTH
@@ -174,6 +178,38 @@ def test_attention_with_wider_values(kiln):
     expected = attend(split(q), split(k), v.reshape(BATCH, LENGTH, HEADS, -1).swapaxes(1, 2))
     sizes = [WIDTH, WIDTH, 2 * WIDTH]
     check(kiln, "Attention", [x, weights, bias], expected, num_heads=HEADS, qkv_hidden_sizes=sizes)
+
+
+@pytest.mark.parametrize("columns", [(), (3 * WIDTH,)])
+def test_quantized_attention(kiln, columns):
+    x = RANDOM.integers(0, 256, (BATCH, LENGTH, WIDTH), np.uint8)
+    weights = RANDOM.integers(-64, 64, (WIDTH, 3 * WIDTH), np.int8)
+    scales = np.array(RANDOM.uniform(1e-3, 4e-3, columns), np.float32)
+    zeros = np.array(RANDOM.integers(-5, 5, columns), np.int8)
+    mask = ints([1, 1, 1, 0, 0], [1] * 5, dtype=np.int32)
+    bias, step, middle = normal(3 * WIDTH), np.array(0.02, np.float32), np.array(120, np.uint8)
+    projected = ((x - 120.0) * step) @ ((weights - zeros) * scales) + bias
+    expected = attend(
+        *map(split, np.split(projected, 3, -1)), np.where(mask, 0, -10000)[:, None, None]
+    )
+    inputs = [x, weights, bias, step, scales, mask, middle, zeros]
+    check(kiln, "QAttention", inputs, expected, num_heads=HEADS)
+
+
+@pytest.mark.parametrize("per_channel", [False, True])
+def test_a_dynamically_quantized_lstm_is_no_worse_than_in_onnx_runtime(kiln, per_channel):
+    x = normal(7, BATCH, 24)
+    weights = [normal(2, 64, 24) / 4, normal(2, 64, 16) / 4, normal(2, 128)]
+    model = node_model("LSTM", [x, *weights], 1, 21, 1, hidden_size=16, direction="bidirectional")
+    onnx.save(model, "float.onnx")
+    quantize_dynamic("float.onnx", "levels.onnx", per_channel=per_channel)
+    assert "DynamicQuantizeLSTM" in [node.op_type for node in onnx.load("levels.onnx").graph.node]
+    exact, theirs = (
+        onnxruntime.InferenceSession(name).run(None, {"x0": x})[0]
+        for name in ("float.onnx", "levels.onnx")
+    )
+    ours = graphkiln.InferenceSession("levels.onnx").run(None, {"x0": x})[0]
+    assert np.linalg.norm(ours - exact) <= np.linalg.norm(theirs - exact)
 
 
 def test_multi_head_attention(kiln):

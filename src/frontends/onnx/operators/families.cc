@@ -17,8 +17,8 @@ void AddAllFamilies(Registry& registry) {
         AddTextOperators}) {
     add({registry, kStandardDomain});
   }
-  for (const auto add :
-       {AddMicrosoftOperators, AddMicrosoftAttentionOperators, AddMicrosoftQuantizationOperators}) {
+  for (const auto add : {AddMicrosoftOperators, AddMicrosoftAttentionOperators,
+                         AddMicrosoftQuantizationOperators, AddMicrosoftRecurrentOperators}) {
     add({registry, "com.microsoft"});
   }
   AddFeatureOperators({registry, "ai.onnx.ml"});

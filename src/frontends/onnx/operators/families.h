@@ -34,6 +34,7 @@ void AddTextOperators(const Domain& onnx);
 void AddMicrosoftOperators(const Domain& microsoft);
 void AddMicrosoftAttentionOperators(const Domain& microsoft);
 void AddMicrosoftQuantizationOperators(const Domain& microsoft);
+void AddMicrosoftRecurrentOperators(const Domain& microsoft);
 void AddFeatureOperators(const Domain& ml);
 void AddPreviewOperators(const Domain& preview);
 void AddFunctionCall(const Domain& internal);
@@ -42,6 +43,14 @@ void AddFunctionCall(const Domain& internal);
 Sliding ReadWindow(const Call& c);
 Conv ReadConv(const Call& c);
 Term ExpandGemm(const Call& c);
+/// Levels with their scale and their optional zero point.
+struct QuantizedTerm {
+  Term levels;
+  Term scale;
+  Term zero;
+};
+/// The real product of two matrices of levels. `bias` may be left out.
+Term QuantizedProduct(const QuantizedTerm& a, const QuantizedTerm& b, Term bias);
 /// The result has the type of `scale`. `bias` may be left out.
 Term ApplyLayerNorm(const LayerNorm& norm, Term x, Term scale, Term bias);
 /// `sum(|x|^p)^(1/p)`

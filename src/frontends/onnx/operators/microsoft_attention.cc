@@ -36,11 +36,12 @@ Term AttendWithMask(const Call& c, Term q, Term k, Term v, Term new_keys, Term m
   return MergeHeads(WeighValues(bias.BiasedScores().Then(Softmax{}), v.Widened())).To(q.dtype());
 }
 
-Results ExpandPackedAttention(const Call& c) {
+/// What Attention and QAttention share. Input 1 holds the weights of all three projections, and
+/// `project(start, end)` gives those columns of the product.
+Results AttendToProjections(const Call& c, const std::function<Term(Term, Term)>& project,
+                            Term mask, Term past, Term extra) {
   RefuseFlag(c, "do_rotary");
   RefuseFlag(c, "past_present_share_buffer");
-  c.Waive("rotary_embedding_dim");
-  c.RefuseInput(6, "past_sequence_length");
   const Term x = c.in(0).RequireRank(3, "the input");
   const Term weights = c.in(1).RequireRank(2, "the weights");
   const Ints stated = c.IntList("qkv_hidden_sizes");
@@ -50,15 +51,30 @@ Results ExpandPackedAttention(const Call& c) {
   Term start = c.List({0});
   for (int i = 0; i < 3; ++i) {
     const Term end = start + widths.At(i);
-    const Term bias = c.optional(2) ? c.in(2).Slice(0, start, end) : Term();
-    heads[i] = SplitHeads(PlusOptional(x.MatMul(weights.Slice(1, start, end)), bias),
-                          c.Positive("num_heads"));
-    if (i > 0 && c.optional(4)) heads[i] = AppendToPast(c.in(4).Pick(0, i - 1), heads[i]);
+    heads[i] = SplitHeads(project(start, end), c.Positive("num_heads"));
+    if (i > 0 && past) heads[i] = AppendToPast(past.Pick(0, i - 1), heads[i]);
     start = end;
   }
   const auto& [q, k, v] = heads;
-  const Term y = AttendWithMask(c, q, k, v, x.Length(1), c.optional(3), c.optional(5));
+  const Term y = AttendWithMask(c, q, k, v, x.Length(1), mask, extra);
   return {y, c.output_count() > 1 ? k.Unsqueeze({0}).Concat(0, v.Unsqueeze({0})) : Term()};
+}
+
+Results ExpandPackedAttention(const Call& c) {
+  c.Waive("rotary_embedding_dim");
+  c.RefuseInput(6, "past_sequence_length");
+  const auto project = [&](Term start, Term end) {
+    const Term bias = c.optional(2) ? c.in(2).Slice(0, start, end) : Term();
+    return PlusOptional(c.in(0).MatMul(c.in(1).Slice(1, start, end)), bias);
+  };
+  return AttendToProjections(c, project, c.optional(3), c.optional(4), c.optional(5));
+}
+
+Results ExpandQAttention(const Call& c) {
+  const Term all = QuantizedProduct({c.in(0), c.in(3), c.optional(6)},
+                                    {c.in(1), c.in(4), c.optional(7)}, c.in(2));
+  const auto project = [&](Term start, Term end) { return all.Slice(2, start, end); };
+  return AttendToProjections(c, project, c.optional(5), c.optional(8), Term());
 }
 
 /// The query, key or value, as [batch, position, width] unless it is given as heads. Inputs of rank
@@ -173,6 +189,7 @@ void AddMicrosoftAttentionOperators(const Domain& microsoft) {
   microsoft.Add("Attention", 1, ExpandPackedAttention);
   microsoft.Add("GroupQueryAttention", 1, ExpandGroupQueryAttention);
   microsoft.Add("MultiHeadAttention", 1, ExpandMultiHeadAttention);
+  microsoft.Add("QAttention", 1, ExpandQAttention);
   microsoft.Add("RotaryEmbedding", 1, ExpandRotaryEmbeddingAtPositions);
 }
 

@@ -23,12 +23,7 @@ Results ExpandDequantizeLinear(const Call& c) {
                               c.Int("block_size", 0)});
 }
 
-/// Levels with their scale and their optional zero point.
-struct Quantized {
-  Term levels;
-  Term scale;
-  Term zero;
-
+struct Quantized : QuantizedTerm {
   /// Exact: integers stay integers.
   Term Centred() const {
     const DType wide = IsInteger(levels.dtype()) ? DType::kInt32 : DType::kFloat32;
@@ -42,12 +37,12 @@ struct Quantized {
       if (!term || Product(term->dims()) == 1) return term ? term.Scalar() : term;
       return term->rank() == 1 ? term.Trailed(count) : term;
     };
-    return {levels, aligned(scale), aligned(zero)};
+    return {{levels, aligned(scale), aligned(zero)}};
   }
 };
 
 Quantized QuantizedInput(const Call& c, size_t first) {
-  return {c.in(first), c.in(first + 1), c.optional(first + 2)};
+  return {{c.in(first), c.in(first + 1), c.optional(first + 2)}};
 }
 
 /// Inputs `first` and `first + 1` are the scale and the zero point of the result.
@@ -63,7 +58,7 @@ Term Requantize(const Call& c, Term sums, Term scale, size_t first) {
                      {scale.Constant(1), c.in(first + 1).Scalar()});
 }
 
-Quantized QuantizedByRange(const Call& c) {
+QuantizedTerm QuantizedByRange(const Call& c) {
   const Values results = c.builder().AddAll(QuantizeByRange{}, {c.in(0)});
   return {{c.builder(), results[0]}, {c.builder(), results[1]}, {c.builder(), results[2]}};
 }
@@ -72,14 +67,8 @@ Quantized QuantizedByRange(const Call& c) {
 Quantized IntegerProduct(const Quantized& left, const Quantized& right) {
   const Quantized a = left.WithListsBefore(1);
   const Quantized b = right.WithListsBefore(0);
-  return {a.Centred().MatMul(b.Centred()),
-          a.scale ? a.scale.Widened() * b.scale.Widened() : Term()};
-}
-
-Term RealProduct(const Quantized& a, const Quantized& b, Term bias) {
-  const Quantized product = IntegerProduct(a, b);
-  const Term real = product.levels.To(product.scale.dtype()) * product.scale;
-  return PlusOptional(real.To(b.scale.dtype()), bias);
+  return {
+      {a.Centred().MatMul(b.Centred()), a.scale ? a.scale.Widened() * b.scale.Widened() : Term()}};
 }
 
 Term IntegerConv(const Call& c, const Quantized& x, const Quantized& w, Term bias) {
@@ -207,14 +196,20 @@ Results ExpandMatMulNBits(const Call& c) {
 
 }  // namespace
 
+Term QuantizedProduct(const QuantizedTerm& a, const QuantizedTerm& b, Term bias) {
+  const Quantized product = IntegerProduct({a}, {b});
+  const Term real = product.levels.To(product.scale.dtype()) * product.scale;
+  return PlusOptional(real.To(b.scale.dtype()), bias);
+}
+
 void AddQuantizationOperators(const Domain& onnx) {
   onnx.Add("ConvInteger", 10, [](const Call& c) {
-    return IntegerConv(c, {c.in(0), {}, c.optional(2)}, {c.in(1), {}, c.optional(3)}, Term());
+    return IntegerConv(c, {{c.in(0), {}, c.optional(2)}}, {{c.in(1), {}, c.optional(3)}}, Term());
   });
   onnx.Add("DequantizeLinear", 10, ExpandDequantizeLinear);
   onnx.Add("DynamicQuantizeLinear", 11, QuantizeByRange{});
   onnx.Add("MatMulInteger", 10, [](const Call& c) {
-    return IntegerProduct({c.in(0), {}, c.optional(2)}, {c.in(1), {}, c.optional(3)}).levels;
+    return IntegerProduct({{c.in(0), {}, c.optional(2)}}, {{c.in(1), {}, c.optional(3)}}).levels;
   });
   onnx.Add("QLinearConv", 10, ExpandQLinearConv);
   onnx.Add("QLinearMatMul", 10, ExpandQLinearMatMul);
@@ -224,11 +219,11 @@ void AddQuantizationOperators(const Domain& onnx) {
 void AddMicrosoftQuantizationOperators(const Domain& microsoft) {
   microsoft.Add("DequantizeLinear", 1, ExpandDequantizeLinear);
   microsoft.Add("DynamicQuantizeMatMul", 1, [](const Call& c) {
-    return RealProduct(QuantizedByRange(c), QuantizedInput(c, 1), c.optional(4));
+    return QuantizedProduct(QuantizedByRange(c), QuantizedInput(c, 1), c.optional(4));
   });
   microsoft.Add("MatMulIntegerToFloat", 1, [](const Call& c) {
-    return RealProduct({c.in(0), c.in(2), c.optional(4)}, {c.in(1), c.in(3), c.optional(5)},
-                       c.optional(6));
+    return QuantizedProduct({c.in(0), c.in(2), c.optional(4)}, {c.in(1), c.in(3), c.optional(5)},
+                            c.optional(6));
   });
   microsoft.Add("MatMulNBits", 1, ExpandMatMulNBits);
   microsoft.Add("QGemm", 1, ExpandQGemm);

@@ -8,7 +8,8 @@
 namespace kiln::onnx {
 namespace {
 
-Results ExpandRecurrent(const Call& c, RecurrentCell cell) {
+Results ExpandWithWeights(const Call& c, RecurrentCell cell, Term input_weights,
+                          Term state_weights) {
   using enum RecurrentDirection;
   Recurrent op{
       .cell = cell,
@@ -24,13 +25,13 @@ Results ExpandRecurrent(const Call& c, RecurrentCell cell) {
     op.activations.resize(op.directions());
   // The node's outputs say the same.
   if (c.opset() < 7) c.Waive("output_sequence");
-  if (const Term r = c.in(2).RequireRank(3, "R"); c.Has("hidden_size") && r->type.has_rank) {
+  if (const Term r = state_weights.RequireRank(3, "R"); c.Has("hidden_size") && r->type.has_rank) {
     Unify(c.Int("hidden_size"), r->dims()[2], "hidden_size and the last length of R");
   }
   const bool batch_first = c.Flag("layout");
   const auto time_first = [&](Term x) { return x && batch_first ? x.Permute({1, 0, 2}) : x; };
 
-  const Term w = c.in(1).RequireRank(3, "W").Widened();
+  const Term w = input_weights.RequireRank(3, "W").Widened();
   const Term x = time_first(c.in(0).RequireRank(3, "X").Widened());
   Term projected =
       x.Reshape({x.Length(0), x.Length(1), w.Length(2)})
@@ -41,7 +42,7 @@ Results ExpandRecurrent(const Call& c, RecurrentCell cell) {
     recurrent_bias = bias.Slice(1, w.Length(1), kToEnd);
   }
   Values results =
-      c.builder().AddAll(op, {projected, c.in(2).Widened(), recurrent_bias,
+      c.builder().AddAll(op, {projected, state_weights.Widened(), recurrent_bias,
                               c.optional(4).To(DType::kInt32), time_first(c.optional(5).Widened()),
                               time_first(c.optional(6).Widened()), c.optional(7).Widened()});
   for (size_t i = 0; i < results.size(); ++i) {
@@ -49,6 +50,22 @@ Results ExpandRecurrent(const Call& c, RecurrentCell cell) {
     results[i] = i == 0 && batch_first ? result.Permute({2, 0, 1, 3}) : time_first(result);
   }
   return results;
+}
+
+Results ExpandRecurrent(const Call& c, RecurrentCell cell) {
+  return ExpandWithWeights(c, cell, c.in(1), c.in(2));
+}
+
+/// It runs as the float layer that it stands for, so its input and state are not rounded.
+Results ExpandDynamicQuantizeLstm(const Call& c) {
+  // Levels are [direction, input, gate]. Scales are for each direction, or for each gate too.
+  const auto real = [&](size_t levels, size_t scale) {
+    const auto aligned = [&](size_t i) { return c.in(i).Reshape({c.in(levels).Length(0), 1, -1}); };
+    const Term centred = c.in(levels).RequireRank(3, "the weights").To(DType::kFloat32) -
+                         aligned(scale + 1).To(DType::kFloat32);
+    return (centred * aligned(scale)).Permute({0, 2, 1});
+  };
+  return ExpandWithWeights(c, RecurrentCell::kLstm, real(1, 8), real(2, 10));
 }
 
 }  // namespace
@@ -92,6 +109,10 @@ void AddRecurrentOperators(const Domain& onnx) {
   onnx.Add("GRU", 3, [](const Call& c) { return ExpandRecurrent(c, RecurrentCell::kGru); });
   onnx.Add("LSTM", 1, [](const Call& c) { return ExpandRecurrent(c, RecurrentCell::kLstm); });
   onnx.Add("RNN", 1, [](const Call& c) { return ExpandRecurrent(c, RecurrentCell::kRnn); });
+}
+
+void AddMicrosoftRecurrentOperators(const Domain& microsoft) {
+  microsoft.Add("DynamicQuantizeLSTM", 1, ExpandDynamicQuantizeLstm);
 }
 
 }  // namespace kiln::onnx

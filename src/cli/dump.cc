@@ -30,6 +30,7 @@ class DumpCommand final : public Command {
     if (error) Fail("cannot make the folder {}: {}", Quoted(folder_), error.message());
 
     const bool is_compiled = kind == ascend::FileKind::kOm;
+    if (is_compiled) RefuseBuildOptions(path_, options.given);
     Dump(is_compiled ? ascend::kLastStage : "source", *as_read);
     if (is_compiled) return true;
     const BuildObserver observer{

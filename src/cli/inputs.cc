@@ -11,6 +11,7 @@
 #include "compiler/values.h"
 #include "model/plan.h"
 #include "ops/elements.h"
+#include "runtime/inspection.h"
 
 namespace kiln::cli {
 namespace {
@@ -22,14 +23,20 @@ constexpr int64_t kMadeUpLength = 128;
 /// Fills a model's inputs from one source after another.
 class InputCollector {
  public:
-  InputCollector(const std::vector<PortInfo>& ports, const InputFlags& flags)
-      : ports_(ports), flags_(flags), values_(ports.size()), shapes_(ports.size()) {
+  InputCollector(const Model& model, const InputFlags& flags)
+      : ports_(model.inputs()),
+        interface_(PlanOf(model).interface),
+        flags_(flags),
+        values_(ports_.size()),
+        shapes_(ports_.size()) {
     WithContext([] { return "--shape"; }, [&] { ParseShapes(); });
   }
 
   void ReadFolder() {
     if (flags_.folder.empty()) return;
-    std::ranges::copy(ReadDataSet(flags_.folder, "input", ports_), values_.begin());
+    const std::vector<Datum> found = ReadDataSet(flags_.folder, "input", ports_);
+    if (found.empty() && !ports_.empty()) Fail("--inputs: {} has no input_0.pb", flags_.folder);
+    std::ranges::copy(found, values_.begin());
   }
 
   /// Files with a name take their inputs first, and the others fill those that are left.
@@ -112,11 +119,30 @@ class InputCollector {
     values_[index] = ReadInputFile(path, ports_[index], read_picture, shapes_[index]);
   }
 
+  /// Unset if neither a file nor a flag has said it yet.
+  std::optional<Shape> KnownShape(size_t index) const {
+    const bool has_tensor = values_[index] && values_[index]->is_tensor();
+    return has_tensor ? values_[index]->tensor().shape() : shapes_[index];
+  }
+
+  /// Its shape in the first gear that suits the other inputs, if the gears decide it.
+  std::optional<Shape> GearedShape(size_t index) const {
+    const std::vector<int32_t>& geared = interface_.geared_inputs;
+    const auto place = std::ranges::find(geared, static_cast<int32_t>(index));
+    const auto suits = [&](const Shape& shape, int32_t i) {
+      return KnownShape(i).value_or(shape) == shape;
+    };
+    for (const Gear& gear : interface_.gears) {
+      if (place == geared.end() || !std::ranges::equal(gear.inputs, geared, suits)) continue;
+      return gear.inputs[place - geared.begin()];
+    }
+    return std::nullopt;
+  }
+
   /// The length that another input has for the axis of this name, if any has.
   std::optional<int64_t> KnownLength(const std::string& name) const {
     for (size_t i = 0; i < ports_.size() && !name.empty(); ++i) {
-      const bool has_tensor = values_[i] && values_[i]->is_tensor();
-      const Shape shape = has_tensor ? values_[i]->tensor().shape() : shapes_[i].value_or(Shape());
+      const Shape shape = KnownShape(i).value_or(Shape());
       for (size_t axis = 0; axis < std::min(shape.size(), ports_[i].axes.size()); ++axis) {
         if (ports_[i].axes[axis].name == name) return shape[axis];
       }
@@ -126,11 +152,16 @@ class InputCollector {
 
   Shape MadeUpShape(size_t index) const {
     if (shapes_[index]) return *shapes_[index];
+    if (const auto shape = GearedShape(index)) return *shape;
     const PortInfo& port = ports_[index];
     if (!port.has_rank) Fail("input {} has no known rank: give its --shape", Quoted(port.name));
     Shape shape;
     for (const AxisInfo& axis : port.axes) {
-      const int64_t guess = shape.empty() ? 1 : kMadeUpLength;
+      int64_t guess = shape.empty() ? 1 : kMadeUpLength;
+      if (!interface_.inputs.empty() && !interface_.inputs[index].ranges.empty()) {
+        const LengthRange& range = interface_.inputs[index].ranges[shape.size()];
+        guess = std::max(range.least, std::min(guess, range.most));
+      }
       shape.push_back(axis.size >= 0 ? axis.size : KnownLength(axis.name).value_or(guess));
     }
     return shape;
@@ -151,6 +182,7 @@ class InputCollector {
   }
 
   const std::vector<PortInfo>& ports_;
+  const Interface& interface_;
   const InputFlags& flags_;
   std::vector<std::optional<Datum>> values_;
   std::vector<std::optional<Shape>> shapes_;
@@ -168,7 +200,7 @@ void InputFlags::Declare(Flags flags) {
 }
 
 Inputs GatherInputs(const Model& model, const InputFlags& flags, bool make_up) {
-  InputCollector collector(model.inputs(), flags);
+  InputCollector collector(model, flags);
   collector.ReadFolder();
   collector.ReadFiles();
   return collector.Finish(make_up);

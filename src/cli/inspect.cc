@@ -101,14 +101,18 @@ class InspectCommand final : public Command {
   }
 
   bool Run() override {
+    if (measure_ && html_path_.empty())
+      Fail("--measure needs --html; or see `kiln bench --profile`");
+    const InputFlags& in = input_flags_;
+    if (!measure_ && !(in.files.empty() && in.folder.empty() && in.shapes.empty())) {
+      Fail("-i, --inputs and --shape have no use without --measure; --input_shape fixes shapes");
+    }
     // With build options or a page to draw, a dump is a model to compile like any other.
     if (model_flags_.options().empty() && html_path_.empty() && IsOnlyForViewing(path_)) {
       PrintGraphFile(path_, json_);
       return true;
     }
     model_flags_.ChooseKernels();
-    if (measure_ && html_path_.empty())
-      Fail("--measure needs --html; or see `kiln bench --profile`");
     Report report = IsCompiled(path_)
                         ? Report{model_flags_.OpenModel(path_)}
                         : CompileForReport(LoadSource(path_), ParseOptions(model_flags_.options()));

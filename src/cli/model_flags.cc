@@ -23,11 +23,16 @@ void DeclareBuildOptions(Flags flags, BuildOptionMap& to, bool listed) {
 
 bool IsCompiled(const std::string& path) { return LooksLikeOm(MappedFile::Open(path)->bytes()); }
 
+void RefuseBuildOptions(const std::string& compiled_path, const BuildOptionMap& options) {
+  for (const auto& [name, value] : options) {
+    if (!value.empty())
+      Fail("{}: it is compiled already, so --{} cannot apply", compiled_path, name);
+  }
+}
+
 Model ModelFlags::OpenModel(const std::string& path) const {
   if (!IsCompiled(path)) return Compile(path, options_);
-  for (const auto& [name, value] : options_) {
-    if (!value.empty()) Fail("{}: it is compiled already, so --{} cannot apply", path, name);
-  }
+  RefuseBuildOptions(path, options_);
   return Model::Load(path, {.threads = threads_});
 }
 

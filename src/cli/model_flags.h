@@ -15,6 +15,8 @@ inline constexpr const char* kModelHelp =
 void DeclareBuildOptions(Flags flags, BuildOptionMap& to, bool listed = false);
 
 bool IsCompiled(const std::string& path);
+/// Throws `Error` if any is given.
+void RefuseBuildOptions(const std::string& compiled_path, const BuildOptionMap& options);
 
 /// What the commands that run a model have in common.
 class ModelFlags {

@@ -95,9 +95,12 @@ Tensor Normalised(const Tensor& pixels, bool channels_first, bool to_floats,
                           std::string_view plain) {
     return !given.empty() ? given : flags.imagenet ? imagenet : plain;
   };
-  const auto mean = PerChannel("--mean", choose(flags.mean, kImageNetMean, "0"), channels);
-  const auto scale = PerChannel(
-      "--scale", choose(flags.scale, kImageNetScale, to_floats ? "1/255" : "1"), channels);
+  auto mean = PerChannel("--mean", choose(flags.mean, kImageNetMean, "0"), channels);
+  auto scale = PerChannel("--scale", choose(flags.scale, kImageNetScale, to_floats ? "1/255" : "1"),
+                          channels);
+  // The user's lists are in the model's order of channels. ImageNet's start with red.
+  if (flags.imagenet && flags.bgr && flags.mean.empty()) std::ranges::reverse(mean);
+  if (flags.imagenet && flags.bgr && flags.scale.empty()) std::ranges::reverse(scale);
 
   const Tensor values(DType::kFloat32, {pixels.elements()});
   for (int64_t c = 0; c < channels; ++c) {
@@ -119,6 +122,9 @@ bool IsPicture(Bytes file) {
 Tensor ReadPicture(Bytes file, const PortInfo& port, const PictureFlags& flags) {
   if (!IsFloat(port.dtype) && port.dtype != DType::kUint8) {
     Fail("a picture needs an input of floats or of u8, but the model takes {}", port);
+  }
+  if (flags.imagenet && !IsFloat(port.dtype)) {
+    Fail("--imagenet makes floats, but the model takes {}, which are raw pixels", port);
   }
   const PictureAxes axes = FindPictureAxes(port);
   const int64_t channels = axes.channel < 0 ? 1 : port.axes[axes.channel].size;

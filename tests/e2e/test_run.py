@@ -157,3 +157,33 @@ def test_every_truncation_of_an_npy_file_is_an_error(kiln):
 def test_a_truncated_picture(kiln):
     Path("x.png").write_bytes(SEVEN.read_bytes()[:100])
     assert "x.png" in kiln.fails("run", DIGITS, "-i", "x.png")
+
+
+@pytest.mark.parametrize(
+    ("flags", "shape"),
+    [
+        (["--input_shape=x:-1,5", "--dynamic_batch_size=2,4"], (2, 5)),
+        (["--input_shape=x:3~9,1~64"], (3, 64)),
+    ],
+)
+def test_made_up_inputs_suit_gears_and_ranges(kiln, flags, shape):
+    assert output(kiln, save_identity(np.float32, ["n", "m"]), "--random", *flags).shape == shape
+
+
+def test_imagenet_keeps_each_colours_constants(kiln):
+    Image.fromarray(PIXELS).save("x.png")
+    model = save_identity(np.float32, [1, 3, 5, 7])
+    rgb = output(kiln, model, "-i", "x.png", "--imagenet")
+    np.testing.assert_array_equal(
+        output(kiln, model, "-i", "x.png", "--imagenet", "--bgr"), rgb[:, ::-1]
+    )
+    raw = save_identity(np.uint8, [1, 5, 7, 3])
+    assert "--imagenet makes floats" in kiln.fails("run", raw, "-i", "x.png", "--imagenet")
+
+
+def test_flags_that_could_do_nothing_are_refused(kiln):
+    model = save_identity(np.float32, [2])
+    assert "has no input_0.pb" in kiln.fails("compare", model, "--inputs", ".")
+    assert "no use without --measure" in kiln.fails("inspect", model, "--shape", "x:2")
+    kiln("build", model)
+    assert "compiled already" in kiln.fails("dump", "model.om", "--input_shape=x:2")

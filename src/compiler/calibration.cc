@@ -144,7 +144,7 @@ class QuantizeBySamples final : public GraphPass {
 
   std::string_view name() const override { return "calibrate"; }
 
-  bool Run(Graph& graph, PassContext& /*context*/) const override {
+  bool Run(Graph& graph, PassContext& context) const override {
     // The samples say nothing certain about a branch or a loop's body.
     if (graph.owner() != nullptr) return false;
     std::vector<Node*> layers = graph.LiveNodes();
@@ -162,7 +162,9 @@ class QuantizeBySamples final : public GraphPass {
       TensorQuantizer quantizer(*inputs[i], choices[i]);
       for (Node* layer : layers) {
         if (layer->input(0) != inputs[i] || is_kept(*layer)) continue;
-        changed |= quantizer.QuantizeLayer(*layer);
+        if (!quantizer.QuantizeLayer(*layer)) continue;
+        context.remarks.insert({name(), layer->name});
+        changed = true;
       }
       quantizer.SpreadLevels(is_kept);
     }

@@ -66,8 +66,6 @@ struct BuildOptions {
   std::string samples_folder;
   /// Lets the samples be pictures.
   PictureReader read_picture;
-  /// The samples of `calibration_folder`, which the build reads.
-  std::vector<Sample> samples;
   /// The build keeps nodes in f32 until the outputs are this close, and lists them in a file.
   std::optional<double> max_error;
   std::string keep_dtype_output;

@@ -147,8 +147,8 @@ class Compilation {
                      ListNodes(idle));
     }
     if (options_.calibrates()) {
-      options_.samples = SamplesFor(resolved, "calibrate", options_.calibration_folder);
-      calibration_ = std::make_shared<Calibration>(options_.samples);
+      calibration_samples_ = SamplesFor(resolved, "calibrate", options_.calibration_folder);
+      calibration_ = std::make_shared<Calibration>(calibration_samples_);
     }
     for (const std::string& name :
          ApplyFusionSwitches(files_.fusion_switches, Pipeline(options_), options_.disabled_rules)) {
@@ -160,7 +160,7 @@ class Compilation {
   std::string KeepWhatBreaks(const Graph& resolved) {
     const std::string& folder = options_.samples_folder;
     const std::vector<Sample> samples =
-        folder.empty() ? options_.samples : SamplesFor(resolved, "samples", folder);
+        folder.empty() ? calibration_samples_ : SamplesFor(resolved, "samples", folder);
     int trials = 0;
     const auto compile = [&](const BuildOptions& options) {
       narrator_.Progress(fmt::format("max_error: trial {}", ++trials), 0);
@@ -198,13 +198,14 @@ class Compilation {
   Narrator narrator_;
   SideFiles files_;
   Registry registry_;
+  std::vector<Sample> calibration_samples_;
   std::shared_ptr<Calibration> calibration_;
 };
 
 }  // namespace
 
 Passes Pipeline(const BuildOptions& options) {
-  return PipelineWith(options, std::make_shared<Calibration>(options.samples));
+  return PipelineWith(options, std::make_shared<Calibration>(std::vector<Sample>()));
 }
 
 BuildReport CompileInto(ByteSink& sink, const Source& source, const Registry& registry,

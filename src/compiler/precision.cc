@@ -123,7 +123,9 @@ KeptLayers MeetMaxError(const Graph& resolved, const BuildOptions& options,
 std::string DescribeLosses(const BuildOptions& options, const std::set<Remark>& remarks) {
   if (!options.is_lossy()) return "";
   std::vector<std::string> parts;
-  if (options.calibrates()) parts.emplace_back("calibrated int8 layers");
+  if (const size_t count = NodesOfRule(remarks, "calibrate").size(); count > 0) {
+    parts.push_back(Counted(count, "calibrated int8 layer"));
+  }
   const std::pair<std::string_view, std::string_view> kinds[] = {
       {kInt8Weights, "int8"}, {kFloat16Weights, "fp16"}, {kBFloat16Weights, "bf16"}};
   for (const auto& [rule, type] : kinds) {

@@ -99,9 +99,10 @@ SessionGraph::Compiled SessionGraph::Compile(const Types& inputs, VariableStore&
                           ? ports[output.value->index()].desc.format
                           : ge::FORMAT_ND);
   }
-  if (!options_.out_nodes.empty() &&
+  // Their new values are outputs too, which these options would drop or convert.
+  if ((!options_.out_nodes.empty() || !options_.output_types.empty()) &&
       std::ranges::any_of(variables, &ascend::VariableUse::is_written)) {
-    Fail("a graph that writes variables cannot take the option out_nodes");
+    Fail("a graph that writes variables cannot take the option out_nodes or output_type");
   }
   return {TypeKey(inputs, variables, store), variables, formats,
           Session(CompileToModel({"graph " + Quoted(graph->name), graph}, BuiltInOperators(),

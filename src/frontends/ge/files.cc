@@ -186,7 +186,7 @@ std::shared_ptr<Graph> LoadGraph(const std::string& path) {
                      [&] { return FromModelDef(ReadModelDef(file->bytes()), path); });
 }
 
-bool WasCompiledForAscend(const Graph& graph) {
+bool CameFromOm(const Graph& graph) {
   return graph.source && graph.source->attributes.contains(kCompiledMark);
 }
 

@@ -30,8 +30,8 @@ std::string_view DescribeKind(FileKind kind);
 
 /// Reads a file of any of those kinds. Throws an `Error` that names the path.
 std::shared_ptr<Graph> LoadGraph(const std::string& path);
-/// Whether the graph came from an `.om` that was made for an Ascend chip.
-bool WasCompiledForAscend(const Graph& graph);
+/// Whether the graph came from an `.om` (ours or an Ascend chip's).
+bool CameFromOm(const Graph& graph);
 
 /// The graph as a binary `ModelDef`, with its weights.
 std::string SerializeGraph(const Graph& graph);

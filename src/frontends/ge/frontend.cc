@@ -141,10 +141,10 @@ void BindSubgraphs(const Node& node) {
 }
 
 void PrepareForBuild(Graph& graph, std::vector<VariableUse>* variables) {
-  if (WasCompiledForAscend(graph)) {
+  if (CameFromOm(graph)) {
     Fail(
-        "this graph was compiled for an Ascend chip, and part of its meaning is in that chip's "
-        "code");
+        "this graph comes from an .om, and part of its meaning is in GraphKiln's plan or in the "
+        "code for an Ascend chip; build its source model");
   }
   // A cycle is an error even where no output needs it.
   graph.SortedNodes();

@@ -58,6 +58,8 @@ def binary():
         "GreaterEqual": i >= j,
     }.items():  # fmt: skip
         case(kind, {"x1": i, "x2": j}, y)
+    ends, threes = np.array([-128, 127, -128, 127], np.int8), np.array([3, -3, -3, 3], np.int8)
+    case("FloorDiv", {"x1": ends, "x2": threes}, ends // threes)
     case("Pow", {"x1": abs(a), "x2": b}, abs(a) ** b)
     case("LogicalAnd", {"x1": a > 0, "x2": b > 0}, (a > 0) & (b > 0))
     case("LogicalOr", {"x1": a > 0, "x2": b > 0}, (a > 0) | (b > 0))

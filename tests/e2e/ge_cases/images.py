@@ -200,4 +200,7 @@ class Images:
         deep = normal(1, 8, 2, 3)
         wide = deep.reshape(1, 2, 2, 2, 2, 3).transpose(0, 3, 4, 1, 5, 2).reshape(1, 2, 4, 6)
         self.case("DepthToSpace", {"x": deep}, wide, block_size=2, data_format=self.layout)
+        by_channel = deep.reshape(len(deep), -1, 2, 2, *deep.shape[2:]).transpose(0, 1, 4, 2, 5, 3)
+        mode = {"block_size": 2, "data_format": self.layout, "mode": "CRD"}
+        self.case("DepthToSpace", {"x": deep}, by_channel.reshape(wide.shape), **mode)
         self.case("SpaceToDepth", {"x": wide}, deep, block_size=2, data_format=self.layout)

@@ -176,6 +176,17 @@ Term PerChannel(Term values, Term x, std::string_view layout) {
   return layout == "NHWC" || x.rank() <= 2 ? values.Flat() : values.Flat().Trailed(x.rank() - 2);
 }
 
-Term FloorQuotient(Term a, Term b) { return (a - a.Apply(BinaryFn::kMod, b)) / b; }
+void Call::RefuseUndeclared(std::string_view name) const {
+  const auto* value = node().source()->Find<int64_t>(name);
+  if (value != nullptr && *value != 0)
+    Fail("the attribute {} is supported only as 0", Quoted(name));
+}
+
+Term FloorQuotient(Term a, Term b) {
+  // The two remainders differ just where truncating rounds up. `a - remainder` could overflow.
+  const Term rounded_up =
+      a.Apply(BinaryFn::kFmod, b).Is(CompareFn::kNotEqual, a.Apply(BinaryFn::kMod, b));
+  return a / b - rounded_up.To(a.dtype());
+}
 
 }  // namespace kiln::ascend

@@ -40,6 +40,8 @@ class Call {
   Ints KnownIntegers(std::string_view name);
   int64_t KnownInteger(std::string_view name);
 
+  /// For an integer attribute that the prototype lacks but a file may have. It must be 0.
+  void RefuseUndeclared(std::string_view name) const;
   int64_t Int(std::string_view name) const;
   bool Bool(std::string_view name) const { return Int(name) != 0; }
   DType ElementType(std::string_view name) const;

@@ -26,8 +26,9 @@ Term CompareMeaning(Call& c) {
 
 Term Squared(Term x) { return x * x; }
 
-Term Selu(Call& c) {
-  return c["x"].Apply(UnaryFn::kElu, 1.67326324235437728f) * 1.05070098735548049;
+/// ONNX's operator of the same name, with its defaults.
+Term AsInOnnx(Call& c) {
+  return c.Wrap(c.expansion().Emit({"ai.onnx", std::string(c.type()), 18}, {c["x"]})[0]);
 }
 
 /// `scale * x + shift`.
@@ -140,7 +141,7 @@ void AddActivations(Meanings& m) {
   m.Add("Softplus", UnaryMeaning<UnaryFn::kSoftplus>);
   m.Add("Gelu", UnaryMeaning<UnaryFn::kGeluTanh>);
   m.Add("HardSwish", UnaryMeaning<UnaryFn::kHardSwish>);
-  m.Add("Selu", Selu);
+  m.Add("Selu Softsign Mish", AsInOnnx);
   m.Add("PRelu", PRelu);
   m.Add("Relu6", [](Call& c) { return c["x"].Apply(UnaryFn::kClip, 0, 6); });
   m.Add("FastGelu", [](Call& c) { return c["x"].Apply(UnaryFn::kSilu, 1.702f); });
@@ -150,9 +151,6 @@ void AddActivations(Meanings& m) {
   m.Add("HardSigmoid", [](Call& c) {
     return c["input_x"].Apply(UnaryFn::kHardSigmoid, c.Float("alpha"), c.Float("beta"));
   });
-  m.Add("Softsign", [](Call& c) { return c["x"] / (c["x"].Apply(UnaryFn::kAbs) + 1); });
-  m.Add("Mish",
-        [](Call& c) { return c["x"] * c["x"].Apply(UnaryFn::kSoftplus).Apply(UnaryFn::kTanh); });
 }
 
 void AddUnaryArithmetic(Meanings& m) {

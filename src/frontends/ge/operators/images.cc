@@ -98,8 +98,10 @@ Term Resized(Call& c) {
 }
 
 Term BlocksMoved(Call& c) {
-  const SourceOp onnx_form{
-      "ai.onnx", std::string(c.type()), 13, {{"blocksize", c.Int("block_size")}}};
+  SourceOp onnx_form{"ai.onnx", std::string(c.type()), 13, {{"blocksize", c.Int("block_size")}}};
+  // The prototype has no `mode`, but a file may.
+  if (const auto* mode = c.node().source()->Find<std::string>("mode"))
+    onnx_form.attributes["mode"] = *mode;
   return ChannelsFirst(c, DataFormat(c),
                        [&](Term x) { return c.Wrap(c.expansion().Emit(onnx_form, {x})[0]); });
 }
@@ -111,6 +113,7 @@ void AddImageMeanings(Meanings& m) {
   m.Add("AvgPool", PlainPool<PoolFn::kMean>);
   m.Add("MaxPoolV3", [](Call& c) { return PoolWithModes(c, PoolFn::kMax); });
   m.Add("AvgPoolV2", [](Call& c) {
+    c.RefuseUndeclared("divisor_override");
     return PoolWithModes(c, c.Bool("exclusive") ? PoolFn::kMean : PoolFn::kMeanWithPadding);
   });
   m.Add("Pooling", CaffePool);

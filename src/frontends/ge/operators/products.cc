@@ -65,7 +65,7 @@ Term DepthwiseConvolution(Call& c) {
   // From [M, C, kH, kW] to [C M, 1, kH, kW].
   const Term weights = filter.Permute({1, 0, 2, 3}).Reshape({-1, 1, filter.Lengths(2, 4)});
   const int64_t channels =
-      x.rank() == 4 ? x->dims()[1].value_or(filter->dims().at(1).value_or(-1)) : -1;
+      x->dims()[x.Axis(1)].value_or(filter->dims()[filter.Axis(1)].value_or(-1));
   if (channels < 0) Fail("the number of channels must be known at build time");
   return Relayout(x.Then(Conv{window, channels}, {weights, bias}), "NCHW", layout);
 }
@@ -76,8 +76,8 @@ void FitOutput(ConvTranspose& op, const ConvolutionParts& parts, const Ints& siz
   op.window.pads.resize(4);
   op.output_padding.resize(2);
   for (size_t axis = 0; axis < 2; ++axis) {
-    const Dim taps = parts.filter.rank() == 4 ? parts.filter->dims()[2 + axis] : Dim::Unknown();
-    const Dim input = parts.x.rank() == 4 ? parts.x->dims()[2 + axis] : Dim::Unknown();
+    const Dim taps = parts.filter->dims()[parts.filter.Axis(2 + axis)];
+    const Dim input = parts.x->dims()[parts.x.Axis(2 + axis)];
     const Dim full =
         (input - 1) * op.window.stride(axis) + (taps - 1) * op.window.dilation(axis) + 1;
     const Dim excess = full - size[parts.layout.find("HW"[axis])];

@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "frontends/ge/operators/call.h"
+#include "ir/folding.h"
 #include "ops/indexing.h"
 #include "ops/movement.h"
 
@@ -58,6 +59,11 @@ IndexPlan PlanIndex(Call& c, int64_t rank) {
       plan.starts.emplace_back(has(mask("begin_mask")) ? c.List({rises ? 0 : -1}) : begin.At(i));
       plan.ends.emplace_back(has(mask("end_mask")) ? c.List({rises ? kToEnd : -kToEnd})
                                                    : end.At(i));
+      if (!rises && !has(mask("begin_mask")) && ConstantScalar(begin.At(i)).value_or(-2) < -1) {
+        // Going down from before the first element takes nothing, where Slice would take that one.
+        const Term is_before = (begin.At(i) + c["x"].Length(axis)).Is(CompareFn::kLess, 0);
+        plan.ends.back() = is_before.Choose(c.List({0}), plan.ends.back().term);
+      }
       plan.steps.push_back(strides[i]);
       plan.axes.push_back(axis++);
       ++result_axis;
@@ -113,7 +119,10 @@ Values Best(Call& c) {
 void AddSelectionMeanings(Meanings& m) {
   m.Add("Slice SliceD", Sliced);
   m.Add("StridedSlice StridedSliceD", StridedSlice);
-  m.Add("Gather", [](Call& c) { return c["x"].Gather(0, c["indices"]); });
+  m.Add("Gather", [](Call& c) {
+    c.RefuseUndeclared("batch_dims");
+    return c["x"].Gather(0, c["indices"]);
+  });
   m.Add("GatherV2 GatherV2D", GatherOnAxis);
   m.Add("GatherNd",
         [](Call& c) { return c["x"].Then(GatherNd{}, {c["indices"].To(DType::kInt64)}); });

@@ -8,8 +8,10 @@
 #include "base/memory.h"
 #include "ops/convolution.h"
 #include "ops/elements.h"
+#include "ops/linear_algebra.h"
 #include "ops/matmul.h"
 #include "ops/pooling.h"
+#include "ops/signal.h"
 
 namespace kiln {
 namespace {
@@ -27,6 +29,24 @@ std::vector<Datum> ComputeFrom(const Operation& operation, const Arguments& argu
   return operation.Compute(tensors);
 }
 
+/// A transform takes its length times the sum of that length's prime factors.
+double FourierSteps(const Arguments& arguments, const Shape& result) {
+  if (result.elements() == 0) return 0;
+  const auto number = [&](size_t i) { return ReadScalar<int64_t>(arguments[i]->Load()); };
+  const size_t axis = NormalizeAxis(number(1), result.size());
+  const bool has_length = arguments.size() > 2 && arguments[2];
+  const int64_t length =
+      has_length ? number(2) : std::max(arguments[0]->shape()[axis], result[axis]);
+  int64_t factors = 0;
+  int64_t rest = length;
+  for (int64_t factor = 2; factor <= rest / factor; ++factor) {
+    for (; rest % factor == 0; rest /= factor) factors += factor;
+  }
+  const int64_t signals = result.elements() / result[axis] / result.back();
+  return static_cast<double>(signals) * static_cast<double>(length) *
+         static_cast<double>(factors + rest);
+}
+
 /// For the operators whose work grows faster than their operands. 0 for the others.
 double MultiplyAdds(const Operation& operation, const Arguments& arguments, const Shape& result) {
   const auto count = [](const Shape& shape, size_t first_axis = 0) {
@@ -34,6 +54,8 @@ double MultiplyAdds(const Operation& operation, const Arguments& arguments, cons
   };
   const auto shape = [&](size_t i) { return arguments[i]->shape(); };
   if (operation.As<MatMul>()) return count(result) * static_cast<double>(shape(0).back());
+  if (operation.As<Determinant>()) return count(shape(0)) * static_cast<double>(shape(0).back());
+  if (operation.As<Fourier>()) return FourierSteps(arguments, result);
   if (operation.As<Conv>()) return count(result) * count(shape(1), 1);
   if (operation.As<ConvTranspose>()) return count(shape(0)) * count(shape(1), 1);
   if (const auto* pool = operation.As<Pool>())

@@ -89,7 +89,9 @@ void Reduce::Evaluate(const Evaluation& e) const {
   VisitWide(x.dtype(), [&]<typename Wide>(Wide) {
     const std::vector<Wide> values = ReadAs<Wide>(x);
     std::vector<Wide> totals(kept.elements(), NeutralOf<Wide>(fn, x.dtype()));
-    const RowWalk<1> walk(x.shape(), {BroadcastStrides(kept, x.shape())});
+    // An empty input may have a very long axis, which is not worth walking.
+    const RowWalk<1> walk(values.empty() ? Shape{0} : x.shape(),
+                          {BroadcastStrides(kept, x.shape())});
     walk.ForEachRow([&](const auto& offsets, int64_t first) {
       for (int64_t i = 0; i < walk.length; ++i) {
         Wide& total = totals[offsets[0] + i * walk.stride[0]];

@@ -233,10 +233,15 @@ void Resize::Evaluate(const Evaluation& e) const {
   const auto stretches = Stretches(x.shape(), y.shape(), optional(1), optional(2), optional(3));
   if (mode == ResizeMode::kNearest) return PickNearest(*this, stretches, x, y);
   std::vector<double> values = ReadAs<double>(x);
-  for (size_t axis = 0; axis < stretches.size(); ++axis) {
-    if (stretches[axis].is_identity()) continue;
-    const int64_t inner = ElementsIn(x.shape(), axis + 1, stretches.size());
-    values = InterpolateAxis(*this, stretches[axis], values, inner);
+  Shape shape = x.shape();
+  // Axes that shrink go first, so that nothing in between is larger than both ends.
+  for (const bool grows : {false, true}) {
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      const Stretch& stretch = stretches[axis];
+      if (stretch.is_identity() || (stretch.to > stretch.from) != grows) continue;
+      values = InterpolateAxis(*this, stretch, values, ElementsIn(shape, axis + 1, shape.size()));
+      shape[axis] = stretch.to;
+    }
   }
   if (IsInteger(y.dtype())) RoundIntoRange(values, y.dtype());
   WriteAll(values, y);

@@ -40,6 +40,10 @@ void CheckInput(const PortInfo& info, const Datum& datum) {
 }
 
 bool Overlap(const Tensor& a, const Datum& other) {
+  if (other.is_sequence()) {
+    return std::ranges::any_of(other.sequence(),
+                               [&](const Tensor& item) { return Overlap(a, item); });
+  }
   if (!other.is_tensor()) return false;
   const Tensor& b = other.tensor();
   const auto x = reinterpret_cast<uintptr_t>(a.data());

@@ -176,3 +176,19 @@ def test_a_killed_build_leaves_the_older_file_and_nothing_else(kiln):
         build.kill()
     assert os.listdir("out") == ["model.om"]
     assert Path("out/model.om").read_bytes() == older
+
+
+@pytest.mark.parametrize(
+    ("body", "weights"),
+    [
+        ("y = DFT(w, n)", {"w": np.ones((1, 1, 1), np.float32), "n": np.array(131_071)}),
+        ("y = ReduceSum(w, n)", {"w": np.ones((2**36, 2, 0), np.float32), "n": np.array([0, 2])}),
+        (
+            'y = Resize<mode="linear">(w, , , n)',
+            {"w": np.ones((1, 100_000), np.float32), "n": np.array([100_000, 1])},
+        ),
+    ],
+    ids=["a prime length", "many empty rows", "one axis for another"],
+)
+def test_small_constants_that_would_fold_for_long(kiln, body, weights):
+    capped(kiln, "build", save_model(f"() => (float[] y) {{ {body} }}", **weights), status=0)

@@ -101,6 +101,8 @@ def test_sparse_initialisers(kiln, indices):
     check_model(kiln, constant_model(sparse), [], [floats([0, 7, 0], [0, 0, 8])])
     sparse.dims[0] = 1
     assert "is out of range for [1,3]" in build_error(kiln, constant_model(sparse))
+    sparse.dims[0] = 2**31
+    assert "at most 2 GiB when dense" in build_error(kiln, constant_model(sparse))
 
 
 def test_a_tensor_with_too_few_bytes(kiln):

@@ -260,7 +260,9 @@ StoredTensor ProtoFile::Find(const proto::SparseTensorProto& tensor) {
   const Tensor values = Find(tensor.values()).load();
   const DType dtype = values.dtype();
   const Shape shape = ShapeFromDims(tensor.dims());
-  CheckedBytes(dtype, shape);
+  if (const size_t bytes = CheckedBytes(dtype, shape); bytes > size_t{1} << 31) {
+    Fail("expected a sparse tensor of at most 2 GiB when dense, found {}", FormatBytes(bytes));
+  }
   if (dtype == DType::kString) Fail("sparse tensors of strings are not supported");
   const auto positions = SparsePositions(Find(tensor.indices()).load(), values.elements(), shape);
   return {dtype, shape, [=] {

@@ -25,6 +25,7 @@ Results ExpandSlice(const Call& c) {
 /// The lengths of a Split's parts, one for each output.
 Term SplitLengths(const Call& c, Term total) {
   const auto parts = static_cast<int64_t>(c.output_count());
+  if (parts == 0) Fail("expected at least one output");
   if (c.Int("num_outputs", parts) != parts) {
     Fail("num_outputs is {}, but the node has {} outputs", c.Int("num_outputs"), parts);
   }

@@ -71,7 +71,10 @@ class WinogradConv final : public Convolution {
     const int64_t bands = CeilDiv(tiles_.size(), most_tiles);
     const int64_t tasks = bands * strips_;
     if (tasks % threads_ == 0 || tasks >= 4 * threads_) return bands;
-    return std::min(RoundUp(bands, threads_), CeilDiv(tiles_.size(), CeilDiv(most_tiles, 4)));
+    // Bands of up to four tiles round otherwise, so the threads must not cause any. Cutting at nine
+    // leaves five or more.
+    const int64_t cut = std::max<int64_t>(CeilDiv(most_tiles, 4), 9);
+    return std::max(bands, std::min(RoundUp(bands, threads_), CeilDiv(tiles_.size(), cut)));
   }
 
   bool RunStrip(const ConvOperands& operands, int64_t index, int64_t strip, float* own) const {

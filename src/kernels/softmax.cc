@@ -15,8 +15,25 @@ HWY_BEFORE_NAMESPACE();
 namespace kiln::kernels::HWY_NAMESPACE {
 namespace {
 
+/// The terms that one float sum takes. A longer one would lose the small ones.
+constexpr int64_t kTermsOfRun = 512;
+
+/// The total of `sum_of(first, count)` over runs of a row.
+template <class SumOf>
+HWY_INLINE float SumInRuns(int64_t length, const SumOf& sum_of) {
+  double total = 0;
+  for (int64_t first = 0; first < length; first += kTermsOfRun * kLanes) {
+    total += sum_of(first, std::min<int64_t>(kTermsOfRun * kLanes, length - first));
+  }
+  return static_cast<float>(total);
+}
+
 void SoftmaxRow(const float* x, float* y, int64_t length) {
-  const Floats scale = Splat(1.0f / ExpRow(x, RowLargest(x, length), y, length));
+  const float top = RowLargest(x, length);
+  const Floats scale =
+      Splat(1.0f / SumInRuns(length, [&](int64_t first, int64_t count) KILN_INLINE_LAMBDA {
+              return ExpRow(x + first, top, y + first, count);
+            }));
   ForEachVector(length, [&](int64_t i, auto part) KILN_INLINE_LAMBDA {
     part.Store(hn::Mul(part.Load(y + i), scale), y + i);
   });
@@ -24,11 +41,13 @@ void SoftmaxRow(const float* x, float* y, int64_t length) {
 
 void LogSoftmaxRow(const float* x, float* y, int64_t length) {
   const Floats top = Splat(RowLargest(x, length));
-  Floats sum = Zeros();
-  ForEachVector(length, [&](int64_t i, auto part) KILN_INLINE_LAMBDA {
-    sum = hn::Add(sum, part.FillRest(ExpOfNonPositive(hn::Sub(part.Load(x + i), top)), Zeros()));
+  const float sum = SumInRuns(length, [&](int64_t first, int64_t count) KILN_INLINE_LAMBDA {
+    return SumOverRow(count, [&](Floats run, int64_t i, auto part) KILN_INLINE_LAMBDA {
+      const Floats e = ExpOfNonPositive(hn::Sub(part.Load(x + first + i), top));
+      return hn::Add(run, part.FillRest(e, Zeros()));
+    });
   });
-  const Floats log_sum = Splat(std::log(SumLanes(sum)));
+  const Floats log_sum = Splat(std::log(sum));
   ForEachVector(length, [&](int64_t i, auto part) KILN_INLINE_LAMBDA {
     part.Store(hn::Sub(hn::Sub(part.Load(x + i), top), log_sum), y + i);
   });
@@ -42,11 +61,15 @@ HWY_INLINE void SoftmaxDownLanes(Part part, bool logarithm, const float* x, floa
   Floats top = Splat(-kInfinity);
   for (int64_t i = 0; i < end; i += stride) top = hn::Max(top, part.Load(x + i));
   Floats sum = Zeros();
-  for (int64_t i = 0; i < end; i += stride) {
-    const Floats shifted = hn::Sub(part.Load(x + i), top);
-    const Floats e = ExpOfNonPositive(shifted);
-    sum = hn::Add(sum, e);
-    part.Store(logarithm ? shifted : e, y + i);
+  for (int64_t i = 0; i < end;) {
+    Floats run = Zeros();
+    for (const int64_t stop = std::min(end, i + kTermsOfRun * stride); i < stop; i += stride) {
+      const Floats shifted = hn::Sub(part.Load(x + i), top);
+      const Floats e = ExpOfNonPositive(shifted);
+      run = hn::Add(run, e);
+      part.Store(logarithm ? shifted : e, y + i);
+    }
+    sum = hn::Add(sum, run);
   }
   const Floats scale = logarithm ? Splat(1.0f) : hn::Div(Splat(1.0f), sum);
   const Floats shift = logarithm ? Log(sum) : Zeros();

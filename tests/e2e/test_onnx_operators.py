@@ -233,3 +233,16 @@ def test_the_phase_of_a_real_bin_as_pytorch_exports_it(kiln):
     phase = np.angle(np.fft.rfft(signal[..., 0]))
     assert phase[0, 0] == np.float32(np.pi)
     check_model(kiln, model, [signal], [phase])
+
+
+@pytest.mark.parametrize("op", ["Softmax", "LogSoftmax"])
+@pytest.mark.parametrize("columns", [1, 2])
+def test_a_softmax_over_a_million_terms_keeps_the_small_ones(kiln, op, columns):
+    x = np.full((1_000_000, columns), np.log(0.1), np.float32)
+    x[0] = 0
+    y = softmax(x.astype(np.float64), 0)
+    onnx.save(node_model(op, [x], 1, 21, axis=0), "model.onnx")
+    np.save("x.npy", x)
+    kiln("run", "model.onnx", "-i", "x.npy", "-o", "out")
+    found = np.load("out/output_0.npy")
+    np.testing.assert_allclose(found if op == "Softmax" else np.exp(found), y, rtol=1e-4)

@@ -28,7 +28,7 @@ def option_texts(options: Mapping[str, object]) -> dict[str, str]:
 
 
 def build(source: PathLike, output: PathLike, **options: object) -> None:
-    """Compiles `source` into the `.om` file `output`. Keywords are the flags of `kiln build`."""
+    """Compiles `source` into the `.om` file `output`. Keywords are build options."""
     _native.build(Path(source), Path(output), option_texts(options))
 
 

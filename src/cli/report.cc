@@ -8,6 +8,7 @@
 #include "cli/drawing.h"
 #include "cli/printing.h"
 #include "ops/movement.h"
+#include "runtime/inspection.h"
 
 namespace kiln::cli {
 namespace {
@@ -199,10 +200,10 @@ void Report::Measure(const Session& session, std::span<const Datum> inputs) {
 }
 
 Report CompileForReport(const Source& source, const BuildOptions& options) {
-  const auto file = std::make_shared<MemorySink>();
-  BuildReport build = CompileInto(*file, source, BuiltInOperators(), options);
-  return {Model::FromMemory(file->bytes(), file, {.verify_weights = false}),
-          std::move(build.remarks)};
+  BuildReport build;
+  const Model model = ModelInMemory(
+      [&](ByteSink& sink) { build = CompileInto(sink, source, BuiltInOperators(), options); });
+  return {model, std::move(build.remarks)};
 }
 
 void WriteHtml(const std::string& path, const Report& report) {

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <cmath>
 #include <iterator>
-#include <numeric>
 #include <optional>
 
 #include "cli/report.h"
 #include "compiler/comparison.h"
 #include "compiler/values.h"
+#include "lower/channels_last.h"
 #include "model/om_file.h"
 #include "ops/elements.h"
 #include "ops/integer_layer.h"
@@ -31,9 +31,9 @@ SlotValues RunKeepingAll(const Model& model, const std::vector<Datum>& inputs, E
   }
   plan.output_names.resize(main.outputs.size());
   plan.interface = {};
-  const auto file = std::make_shared<MemorySink>();
-  WriteOm(plan, [&](size_t index) { return plan.weights[index]; }, "", *file);
-  const Model opened = Model::FromMemory(file->bytes(), file, {.verify_weights = false});
+  const Model opened = ModelInMemory([&](ByteSink& file) {
+    WriteOm(plan, [&](size_t index) { return plan.weights[index]; }, "", file);
+  });
 
   std::vector<Datum> outputs(main.outputs.size());
   MakeSession(opened, {.threads = threads}, engine).Run(inputs, outputs);
@@ -43,9 +43,7 @@ SlotValues RunKeepingAll(const Model& model, const std::vector<Datum>& inputs, E
 }
 
 Tensor ChannelsLast(const Tensor& tensor) {
-  Ints order(tensor.shape().size());
-  std::iota(order.begin(), order.end(), 0);
-  std::rotate(order.begin() + 1, order.begin() + 2, order.end());
+  const Ints order = lower::ChannelsLastPerm(std::ssize(tensor.shape()));
   return Operation(Transpose{order}).Compute(std::vector{tensor})[0].tensor();
 }
 

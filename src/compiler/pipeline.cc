@@ -17,6 +17,7 @@
 #include "passes/quantized.h"
 #include "passes/simplify.h"
 #include "passes/widen_halves.h"
+#include "runtime/inspection.h"
 
 namespace kiln {
 namespace {
@@ -58,12 +59,6 @@ class Narrator {
   const BuildObserver& observer_;
   LogLevel level_;
 };
-
-Model ModelInMemory(const std::function<void(ByteSink&)>& write) {
-  const auto memory = std::make_shared<MemorySink>();
-  write(*memory);
-  return Model::FromMemory(memory->bytes(), memory, {.verify_weights = false});
-}
 
 /// The builds of one search share their `calibration`, so that the samples run only for the first.
 Passes PipelineWith(const BuildOptions& options, const std::shared_ptr<Calibration>& calibration) {

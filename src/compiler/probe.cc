@@ -4,6 +4,7 @@
 
 #include "lower/cpu_lowering.h"
 #include "lower/plan_writer.h"
+#include "runtime/inspection.h"
 
 namespace kiln {
 namespace {
@@ -48,9 +49,7 @@ Model CompileProbe(const Graph& graph, const Values& values) {
   const std::shared_ptr<Graph> copy = CopyUpTo(graph, std::move(outputs));
   PassContext context;
   for (const auto& pass : CpuLoweringPasses()) RunPass(*pass, *copy, context);
-  const auto memory = std::make_shared<MemorySink>();
-  WriteModel(*copy, {}, *memory);
-  return Model::FromMemory(memory->bytes(), memory, {.verify_weights = false});
+  return ModelInMemory([&](ByteSink& sink) { WriteModel(*copy, {}, sink); });
 }
 
 }  // namespace kiln

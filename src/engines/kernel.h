@@ -52,7 +52,7 @@ struct KernelArgs {
 struct Kernel {
   /// For profiles. A literal, such as "conv.winograd".
   std::string_view name;
-  /// It allocates nothing. It may throw `Error` for bad data, such as an index out of range.
+  /// A tuned one allocates nothing. It may throw `Error` for bad data, such as a bad index.
   std::function<void(const KernelArgs&)> run;
   size_t scratch_bytes = 0;
   /// The operations that the step stands for, however few the algorithm needs.

@@ -21,7 +21,6 @@ class Expansion {
                     int depth = 0);
 
   Builder& builder() const { return builder_; }
-  const Registry& registry() const { return registry_; }
   const Node& node() const { return node_; }
   const SourceOp& op() const { return *node_.source(); }
   int64_t version() const { return op().version; }

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "kernels/caches.h"
 #include "kernels/parallel.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -254,9 +255,8 @@ Attention::Operands HeadOf(const Attention& plan, const Attention::Operands& all
 }  // namespace
 
 int64_t AttentionScratchFloats(const Attention& plan) {
-  constexpr int64_t kCacheLine = 16;
   return RoundUp(GoesByRows(plan) ? 2 * plan.keys : PanelAttention::ScratchFloats(plan),
-                 kCacheLine);
+                 kLineFloats);
 }
 
 void RunAttention(const Attention& plan, const Attention::Operands& operands, float* scratch,

@@ -6,6 +6,7 @@
 
 #include "kernels/caches.h"
 #include "kernels/gemm.h"
+#include "kernels/parallel.h"
 
 namespace kiln::kernels {
 namespace {

@@ -8,6 +8,7 @@
 #include "kernels/conv_direct.h"
 #include "kernels/gemm.h"
 #include "kernels/narrow_panels.h"
+#include "kernels/parallel.h"
 #include "kernels/winograd_lines.h"
 
 namespace kiln::kernels {

@@ -114,16 +114,6 @@ int64_t Partition::most_rows() const { return size() == 0 ? 0 : (*this)[0].rows;
 
 int64_t Partition::most_columns() const { return size() == 0 ? 0 : (*this)[0].columns; }
 
-int64_t TasksFor(int64_t multiplies, int threads) {
-  constexpr int64_t kSmallestTask = 100'000;  // About 2 microseconds.
-  constexpr int64_t kFineTask = 2'000'000;
-  constexpr int64_t kMostTasksPerThread = 8;
-  if (threads == 1) return 1;
-  if (IsSharingForced()) return threads * kMostTasksPerThread;
-  if (multiplies < threads * kSmallestTask) return std::max<int64_t>(multiplies / kSmallestTask, 1);
-  return threads * std::clamp<int64_t>(multiplies / threads / kFineTask, 1, kMostTasksPerThread);
-}
-
 void Gemm(const Product& whole, ThreadPool& pool) {
   // Fetching a weight takes as long as several multiply-adds with it.
   const int64_t work = std::max<int64_t>(whole.rows, 8) * whole.columns * whole.depth;

@@ -34,10 +34,6 @@ class Partition {
   int64_t column_parts_ = 0;
 };
 
-/// How many tasks to make of `multiplies` multiply-adds: enough to even out the threads, but none
-/// so small that handing it over costs more than it saves.
-int64_t TasksFor(int64_t multiplies, int threads);
-
 /// `Multiply`, shared between the pool's threads. The rows must not be gathered.
 void Gemm(const Product& product, ThreadPool& pool);
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "kernels/gemm.h"
+#include "kernels/parallel.h"
 
 namespace kiln::kernels {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "kernels/gemm.h"
 #include "kernels/integer_blocks.h"
+#include "kernels/parallel.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/integer_depthwise.cc"

@@ -1,6 +1,6 @@
 #include "kernels/integer_pooling.h"
 
-#include "kernels/gemm.h"
+#include "kernels/parallel.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/integer_pooling.cc"

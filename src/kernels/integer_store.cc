@@ -25,7 +25,7 @@ std::optional<Interval> AsClip(const Activation& activation) {
 
 /// To the nearest whole number, ties to even, below 2^22. Highway's portable `Round` is not exact.
 HWY_INLINE Floats RoundSmall(Floats x) {
-  if constexpr (HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128) return hn::Round(x);
+  if constexpr (HWY_TARGET != HWY_SCALAR) return hn::Round(x);
   return hn::Sub(hn::Add(x, Splat(kRounder)), Splat(kRounder));
 }
 

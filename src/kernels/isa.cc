@@ -14,7 +14,7 @@ struct IsaEntry {
   int64_t highway_targets;
 };
 
-// In the order of `Isa`. Highway has two portable targets and compiles the one the compiler suits.
+// In the order of `Isa`.
 constexpr std::array<IsaEntry, 4> kIsaTable = {
     {{"portable", HWY_SCALAR}, {"neon", HWY_NEON}, {"avx2", HWY_AVX2}, {"avx512", HWY_AVX3}}};
 

@@ -10,22 +10,17 @@
 
 #include <algorithm>
 
+#include "kernels/panels.h"
 #include "kernels/transpose-inl.h"
 
 /// Loops over the vectors of a panel's row, unrolled so that arrays of them stay in registers.
-#define KILN_FOR_PANEL(v) KILN_UNROLL for (int v = 0; v < kPanelVectors; ++v)
+#define KILN_FOR_PANEL(v) KILN_UNROLL for (int v = 0; v < kLanePanelVectors; ++v)
 
 HWY_BEFORE_NAMESPACE();
 namespace kiln::kernels::HWY_NAMESPACE {
 
-inline constexpr int kPanelVectors = 2;
-inline constexpr int64_t kPanel = kPanelVectors * kLanes;
-
-struct StridedMatrix {
-  const float* data;
-  int64_t row_stride;
-  int64_t column_stride;
-};
+inline constexpr int kLanePanelVectors = 2;
+inline constexpr int64_t kPanel = kLanePanelVectors * kLanes;
 
 /// Transposes the rows of `items` items into a panel. Spare columns repeat the last item.
 inline void LoadPanel(StridedMatrix m, int64_t items, int64_t columns, float* panel) {
@@ -49,12 +44,12 @@ namespace panel_detail {
 template <int kRows>
 HWY_INLINE void MultiplyTile(StridedMatrix m, int64_t columns, const float* panel,
                              const float* rescale, float* result) {
-  Floats sums[kRows][kPanelVectors];
+  Floats sums[kRows][kLanePanelVectors];
   KILN_UNROLL for (int r = 0; r < kRows; ++r) { KILN_FOR_PANEL(v) sums[r][v] = Zeros(); }
   const float* column = m.data;
 #pragma GCC unroll 2
   for (int64_t c = 0; c < columns; ++c, column += m.column_stride, panel += kPanel) {
-    Floats row[kPanelVectors];
+    Floats row[kLanePanelVectors];
     KILN_FOR_PANEL(v) row[v] = LoadFloats(panel + v * kLanes);
     KILN_UNROLL for (int r = 0; r < kRows; ++r) {
       const Floats weight = Splat(column[r * m.row_stride]);

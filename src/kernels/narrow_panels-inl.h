@@ -13,7 +13,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace kiln::kernels::HWY_NAMESPACE {
 
-inline constexpr bool kIsPortable = HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128;
+inline constexpr bool kIsPortable = HWY_TARGET == HWY_SCALAR;
 inline constexpr int kPanelVectors = kPanelWidth / kLanes;
 
 /// Element `index` on of an array of `T`, as 32-bit integers.

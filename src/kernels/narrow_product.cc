@@ -17,8 +17,8 @@ namespace {
 constexpr int kMostRows = kRegisterTile.rows;
 constexpr int kMostPanels = kRegisterTile.columns / kPanelWidth;
 // Most layers take one pass, so that each panel is read in one run.
-constexpr int64_t kPassDepth = 4096;
-constexpr int64_t kMostChunks = kPassDepth / WeightFormat::kBlockUnit;
+constexpr int64_t kSlabDepth = 4096;
+constexpr int64_t kMostChunks = kSlabDepth / WeightFormat::kBlockUnit;
 // In each stream. On Zen 3, 300 to 700 bytes reach the bandwidth of the f32 product.
 constexpr int64_t kBytesAhead = 512;
 
@@ -201,7 +201,7 @@ class LevelSummer {
   }
 
   Chunk first_;
-  alignas(64) float inputs_[kMostRows][kPassDepth + kPanelWidth];
+  alignas(64) float inputs_[kMostRows][kSlabDepth + kPanelWidth];
   float input_sums_[kMostChunks][kMostRows];
 };
 
@@ -292,7 +292,7 @@ class RoundingSummer {
   }
 
   Chunk first_;
-  int32_t inputs_[kMostRows][kPassDepth / 4 + kPanelWidth];  ///< Four counts each.
+  int32_t inputs_[kMostRows][kSlabDepth / 4 + kPanelWidth];  ///< Four counts each.
   Unit units_[kMostChunks][kMostRows];
 };
 #endif
@@ -360,9 +360,9 @@ bool ProductSuitsRegisters(const Product& p) {
 
 void MultiplyProductInRegisters(const Product& p) {
   for (int64_t row = 0; row < p.rows; row += kMostRows) {
-    for (int64_t k = 0; k < p.depth; k += kPassDepth) {
+    for (int64_t k = 0; k < p.depth; k += kSlabDepth) {
       MultiplySlabOf({p, row, std::min<int64_t>(kMostRows, p.rows - row), k,
-                      std::min(kPassDepth, p.depth - k)});
+                      std::min(kSlabDepth, p.depth - k)});
     }
   }
 }

@@ -16,6 +16,10 @@ inline constexpr int64_t kWorkPerThread = 8192;
 void ForceSharing(bool is_forced);
 bool IsSharingForced();
 
+/// How many tasks to make of `multiplies` multiply-adds: enough to even out the threads, but none
+/// so small that handing it over costs more than it saves.
+int64_t TasksFor(int64_t multiplies, int threads);
+
 /// Calls `body(begin, end, thread)` on consecutive ranges that cover [0, count), one range a
 /// thread, so that the same rows stay on the same core from one step to the next. `item_work` is
 /// the cost of one item in floats streamed; too little work in all stays on the calling thread.

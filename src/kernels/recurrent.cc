@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/caches.h"
 #include "kernels/parallel.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -48,7 +49,8 @@ class SequenceRunner {
         bias_(sums_ + plan.gates() * size_) {}
 
   static int64_t ScratchFloats(const Recurrence& plan) {
-    return RoundUp((2 + 3 * plan.gates()) * plan.hidden * (FillsPanels(plan) ? kPanel : 1), 16);
+    return RoundUp((2 + 3 * plan.gates()) * plan.hidden * (FillsPanels(plan) ? kPanel : 1),
+                   kLineFloats);
   }
 
   void Run(int64_t first, int64_t count, int64_t length) {

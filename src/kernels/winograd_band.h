@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "kernels/caches.h"
 #include "kernels/conv.h"
 
 namespace kiln::kernels {
@@ -57,7 +58,7 @@ struct WinogradBand {
   float* widened;      ///< For narrow weights: [panel][tap][channel in the block][16], padded
 
   /// Floats between the points of a buffer. The extra line keeps them out of one cache set.
-  static int64_t PointStride(int64_t rows, int64_t columns) { return rows * columns + 16; }
+  static int64_t PointStride(int64_t rows, int64_t columns) { return rows * columns + kLineFloats; }
 };
 
 /// Fills `band.inputs`.

@@ -1,7 +1,6 @@
 #include "lower/channels_last.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "ops/movement.h"
 #include "ops/shape.h"
@@ -16,12 +15,6 @@ bool TransposesImageBy(const Node& node, Ints (*perm_for)(int64_t rank)) {
 }
 
 }  // namespace
-
-Ints FirstAxes(int64_t count) {
-  Ints axes(count);
-  std::iota(axes.begin(), axes.end(), 0);
-  return axes;
-}
 
 Ints ChannelsLastPerm(int64_t rank) {
   Ints perm = FirstAxes(rank);

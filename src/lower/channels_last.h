@@ -5,8 +5,6 @@
 // Moving the channel axis between second place and last.
 namespace kiln::lower {
 
-/// 0, 1, ..., count - 1
-Ints FirstAxes(int64_t count);
 Ints ChannelsLastPerm(int64_t rank);
 Ints ChannelsFirstPerm(int64_t rank);
 

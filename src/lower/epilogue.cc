@@ -8,6 +8,7 @@
 #include "ops/movement.h"
 #include "ops/packed.h"
 #include "ops/shape.h"
+#include "passes/simplify.h"
 
 namespace kiln::lower {
 namespace {
@@ -147,7 +148,7 @@ Outcome ResidualInEpilogue(Rewriter& rewriter, Match<Binary> binary) {
   return WithLayerOperand(binary, [&](Layer& layer, const Value& result, Value* other) {
     if (!result.HasOneUse()) return kResultIsShared;
     if (layer[kPackedResidual] != nullptr) return Declined("the layer has a residual already");
-    if (!other->type.has_rank || other->dims() != result.dims()) {
+    if (!HaveSameShape(other, &result)) {
       return Declined("the two shapes are not certain to be equal");
     }
     layer[kPackedResidual] = other;

@@ -10,6 +10,7 @@
 #include "ops/movement.h"
 #include "passes/arithmetic_match.h"
 #include "passes/quantized.h"
+#include "passes/simplify.h"
 
 namespace kiln::lower {
 namespace {
@@ -172,10 +173,6 @@ bool RoundInPlace(Builder& builder, LayerDraft& layer, const Value& result, cons
   return true;
 }
 
-bool HaveEqualDims(const Value& a, const Value& b) {
-  return a.type.has_rank && b.type.has_rank && a.dims() == b.dims();
-}
-
 /// layer(x) + r -> a layer that adds r as it stores. Either may be dequantised first.
 Outcome ResidualInIntegerLayer(Rewriter& rewriter, Match<Binary> add) {
   if (add->fn != BinaryFn::kAdd || add.output()->dtype() != DType::kFloat32) return kNoMatch;
@@ -184,7 +181,7 @@ Outcome ResidualInIntegerLayer(Rewriter& rewriter, Match<Binary> add) {
     return WithIntegerLayer(form ? result->producer().input(0) : result, [&](LayerDraft layer) {
       if (!result->HasOneUse()) return kSumsAreShared;
       if (layer.has_residual()) return Declined("the layer has a residual already");
-      if (!HaveEqualDims(*result, *other)) {
+      if (!HaveSameShape(result, other)) {
         return Declined("the two shapes are not certain to be equal");
       }
       if (form ? !RoundInPlace(rewriter, layer, *result, *form) : layer.has_activation()) {
@@ -233,7 +230,7 @@ Outcome JoinRequantization(Rewriter& rewriter, Match<Quantize> quantize) {
   const std::optional<LevelForm> a_form = ConstantForm(a);
   const std::optional<LevelForm> b_form = sum ? ConstantForm(b) : LevelForm{};
   if (!result || !clip || !a_form || !b_form) return kNoMatch;
-  if (sum && !HaveEqualDims(*sum->first, *sum->second)) {
+  if (sum && !HaveSameShape(sum->first, sum->second)) {
     return Declined("the two shapes are not certain to be equal");
   }
   return rewriter.Replace(

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/narrow_panels.h"
+#include "lower/packing.h"
 #include "lower/selection.h"
 #include "ops/cast.h"
 #include "ops/elements.h"

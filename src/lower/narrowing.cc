@@ -5,9 +5,10 @@
 #include <optional>
 
 #include "kernels/narrow_panels.h"
-#include "lower/selection.h"
+#include "lower/packing.h"
 #include "ops/movement.h"
 #include "ops/packed.h"
+#include "passes/rewriter.h"
 
 namespace kiln {
 namespace {

@@ -1,6 +1,6 @@
+#include "lower/packing.h"
 #include "engines/engine.h"
 #include "lower/rules.h"
-#include "lower/selection.h"
 #include "ops/packed.h"
 
 namespace kiln::lower {

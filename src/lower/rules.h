@@ -4,7 +4,7 @@
 
 #include "passes/rewriter.h"
 
-// The stages of the lowering, in their order. Each has a source file of its own.
+// Stages of the lowering, each with a source file of its own. cpu_lowering.cc has their order.
 namespace kiln::lower {
 
 /// Replaces products and convolutions of 8-bit levels and constant weights by integer layers.

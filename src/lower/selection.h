@@ -14,10 +14,4 @@ bool IsPlainProduct(const Conv& conv, const Shape& weights);
 Outcome ReplaceConv(Rewriter& rewriter, Match<Conv> conv, Value* packed, const WeightFormat& format,
                     bool allow_winograd);
 
-/// Runs the same kernel that packs weights which are known only at run time.
-Tensor RunPacking(const Operation& pack, const Tensor& weights);
-
-/// The recipe for that.
-Constant PackedConstant(const Operation& pack, const Constant& weights);
-
 }  // namespace kiln::lower

@@ -18,7 +18,7 @@ struct WeightChoice {
   WeightType type = WeightType::kFloat32;
   /// What happens to weights beyond that type's range: their layer stays f32, or they are clamped.
   bool spares_overflows = true;
-  /// These get 8-bit levels, with a scale for each output.
+  /// These get 8-bit levels, with a scale and a zero point for up to 128 weights of an output.
   bool compresses_all = false;
   NodeNames compressed;
   /// These, and the layers that they are fused into, lose no precision, whatever else is asked for.

@@ -2,7 +2,6 @@
 
 #include <cstring>
 #include <limits>
-#include <numeric>
 
 #include "ops/define.h"
 #include "ops/elements.h"
@@ -123,9 +122,7 @@ Dims Slice::Infer(const Operands& in) const {
   const auto starts = in.elements(1);
   const auto ends = in.elements(2);
   if (!starts || !ends) return Dims(dims.size(), Dim::Unknown());
-  Ints leading(starts->size());
-  std::iota(leading.begin(), leading.end(), 0);
-  const auto axes = in.has(3) ? in.ints(3) : leading;
+  const auto axes = in.has(3) ? in.ints(3) : FirstAxes(std::ssize(*starts));
   const auto steps = in.has(4) ? in.elements(4) : Dims(starts->size(), 1);
   if (!axes || !steps) return Dims(dims.size(), Dim::Unknown());
   for (const size_t count : {ends->size(), axes->size(), steps->size()}) {

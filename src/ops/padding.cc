@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <numeric>
 
 #include "ops/define.h"
 #include "ops/elements.h"
@@ -10,12 +9,6 @@
 
 namespace kiln {
 namespace {
-
-Ints EveryAxis(size_t rank) {
-  Ints axes(rank);
-  std::iota(axes.begin(), axes.end(), 0);
-  return axes;
-}
 
 int64_t Wrapped(int64_t index, int64_t period) { return (index % period + period) % period; }
 
@@ -40,7 +33,8 @@ std::vector<Pad::Margins> Pad::MarginsOf(const Shape& x, const Tensor& pads, con
   std::vector<Margins> margins;
   for (const int64_t length : x) margins.push_back({length});
   const Ints amounts = ReadAs<int64_t>(pads);
-  const Ints listed = axes ? NormalizeAxes(ReadAs<int64_t>(axes), x.size()) : EveryAxis(x.size());
+  const Ints listed =
+      axes ? NormalizeAxes(ReadAs<int64_t>(axes), x.size()) : FirstAxes(std::ssize(x));
   for (size_t i = 0; i < listed.size(); ++i) {
     margins[listed[i]].before = amounts[i];
     margins[listed[i]].after = amounts[listed.size() + i];
@@ -67,7 +61,7 @@ Dims Pad::Infer(const Operands& in) const {
   }
   Dims dims = in.dims(0);
   const auto pads = in.elements(1);
-  const auto listed = in.has(3) ? in.ints(3) : EveryAxis(dims.size());
+  const auto listed = in.has(3) ? in.ints(3) : FirstAxes(std::ssize(dims));
   if (!pads || !listed) return Dims(dims.size(), Dim::Unknown());
   const Ints axes = NormalizeAxes(*listed, dims.size());
   if (pads->size() != 2 * axes.size()) {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <numeric>
 
 #include "ops/define.h"
 #include "ops/elements.h"
+#include "ops/lanes.h"
 #include "ops/strides.h"
 
 namespace kiln {
@@ -56,10 +56,7 @@ Wide ReduceStep(ReduceFn fn, Wide total, Wide value) {
 
 Ints Reduce::Axes(const Ints& listed, size_t rank) const {
   Ints axes = NormalizeAxes(listed, rank);
-  if (axes.empty() && !empty_means_none) {
-    axes.resize(rank);
-    std::iota(axes.begin(), axes.end(), 0);
-  }
+  if (axes.empty() && !empty_means_none) axes = FirstAxes(static_cast<int64_t>(rank));
   std::ranges::sort(axes);
   return axes;
 }
@@ -120,15 +117,13 @@ Dims ArgReduce::Infer(const Operands& in) const {
 
 void ArgReduce::Evaluate(const Evaluation& e) const {
   const Shape& shape = e.input(0).shape();
-  const size_t along = NormalizeAxis(axis, shape.size());
-  const int64_t length = shape[along];
-  const int64_t inner = ElementsIn(shape, along + 1, shape.size());
+  const Lanes lanes(shape, NormalizeAxis(axis, shape.size()));
   VisitWide(e.input(0).dtype(), [&]<typename Wide>(Wide) {
-    std::vector<Wide> slice(length);
+    std::vector<Wide> slice(lanes.length);
     for (int64_t i = 0; i < e.output().elements(); ++i) {
-      LoadRow(e.input(0), i / inner * length * inner + i % inner, inner, length, slice.data());
+      LoadRow(e.input(0), lanes.At(i, 0), lanes.stride, lanes.length, slice.data());
       int64_t best = 0;
-      for (int64_t k = 1; k < length; ++k) {
+      for (int64_t k = 1; k < lanes.length; ++k) {
         const bool wins = last ? !MoreExtreme(slice[best], slice[k], smallest)
                                : MoreExtreme(slice[k], slice[best], smallest);
         if (wins) best = k;

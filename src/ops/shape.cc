@@ -162,13 +162,7 @@ void Range::Evaluate(const Evaluation& e) const {
   VisitWide(y.dtype(), [&]<typename Wide>(Wide) {
     const auto start = ReadScalar<Wide>(e.input(0));
     const auto delta = ReadScalar<Wide>(e.input(2));
-    constexpr int64_t kLength = 256;
-    Wide row[kLength];
-    for (int64_t first = 0, total = y.elements(); first < total; first += kLength) {
-      const int64_t count = std::min(kLength, total - first);
-      for (int64_t i = 0; i < count; ++i) row[i] = start + static_cast<Wide>(first + i) * delta;
-      StoreRow(row, count, y, first);
-    }
+    FillWith<Wide>(y, [&](int64_t i) { return start + static_cast<Wide>(i) * delta; });
   });
 }
 

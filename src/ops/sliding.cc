@@ -135,8 +135,6 @@ Ints PadsBegin(const Sliding& window, const Shape& input) {
   return pads;
 }
 
-Shape SpatialShape(const Shape& shape, size_t first) {
-  return Shape(std::span(shape.begin() + first, shape.end()));
-}
+Shape SpatialShape(const Shape& shape) { return Shape(std::span(shape.begin() + 2, shape.end())); }
 
 }  // namespace kiln

@@ -52,7 +52,7 @@ void ForEachTap(const Sliding& window, const Shape& outer, const Shape& inner,
 /// The padding in front of each axis of `input`.
 Ints PadsBegin(const Sliding& window, const Shape& input);
 
-/// The axes of `shape` from `first` on.
-Shape SpatialShape(const Shape& shape, size_t first = 2);
+/// The axes after the batch and the channel.
+Shape SpatialShape(const Shape& shape);
 
 }  // namespace kiln

@@ -1,6 +1,7 @@
 #include "ops/type.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace kiln {
 
@@ -77,6 +78,12 @@ Dim Unify(const Dim& a, const Dim& b, std::string_view what) {
     Fail("{} must be equal, but are {} and {}", what, a, b);
   }
   return b.is_constant() || a.is_unknown() ? b : a;
+}
+
+Ints FirstAxes(int64_t count) {
+  Ints axes(count);
+  std::iota(axes.begin(), axes.end(), 0);
+  return axes;
 }
 
 size_t NormalizeAxis(int64_t axis, size_t rank) {

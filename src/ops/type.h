@@ -56,6 +56,8 @@ Dims BroadcastDims(const Dims& a, const Dims& b);
 bool BroadcastsTo(const Dims& from, const Dims& to);
 /// The better known of two lengths that must be equal. `what` names them in the error.
 Dim Unify(const Dim& a, const Dim& b, std::string_view what);
+/// 0, 1, ..., count - 1
+Ints FirstAxes(int64_t count);
 /// Counts a negative axis from the end, and checks its range.
 size_t NormalizeAxis(int64_t axis, size_t rank);
 /// The same for a list, in which no axis may stand twice. The order is kept.

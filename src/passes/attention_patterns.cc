@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <numeric>
 
 #include "ops/attention.h"
 #include "ops/elementwise.h"
@@ -19,8 +18,7 @@ namespace kiln {
 namespace {
 
 Ints SwapOfLastTwo(int64_t rank) {
-  Ints perm(rank);
-  std::iota(perm.begin(), perm.end(), 0);
+  Ints perm = FirstAxes(rank);
   std::swap(perm[rank - 1], perm[rank - 2]);
   return perm;
 }

@@ -12,10 +12,6 @@
 namespace kiln {
 namespace {
 
-bool HaveSameShape(const Value* a, const Value* b) {
-  return a->type.has_rank && b->type.has_rank && a->dims() == b->dims();
-}
-
 bool IsViewNode(const Node& node) {
   return node.kind() == Node::Kind::kCore && node.operation().traits().is_view;
 }
@@ -150,6 +146,10 @@ Outcome DecideWhere(Rewriter& rewriter, Match<Where> where) {
 }
 
 }  // namespace
+
+bool HaveSameShape(const Value* a, const Value* b) {
+  return a->type.has_rank && b->type.has_rank && a->dims() == b->dims();
+}
 
 Rules SimplifyRules() {
   return {

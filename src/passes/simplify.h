@@ -17,4 +17,7 @@ std::shared_ptr<const GraphPass> MergeEqualNodesPass();
 /// Both of the above.
 Passes SimplifyPasses();
 
+/// Whether the two shapes are equal for every input.
+bool HaveSameShape(const Value* a, const Value* b);
+
 }  // namespace kiln

@@ -91,7 +91,6 @@ std::shared_ptr<const Binding> Executor::FindBinding(size_t program, size_t stag
   BindingCache& cache = shared_.caches[program][stage];
   if (auto binding = cache.Find(key_)) return binding;
 
-  const auto start = Profile::Clock::now();
   std::vector<Tensor> inputs;
   for (const Stage::Input& input : segment.inputs)
     inputs.push_back(slots_[program][input.slot].tensor());
@@ -99,7 +98,6 @@ std::shared_ptr<const Binding> Executor::FindBinding(size_t program, size_t stag
       std::make_shared<const Binding>(Bind(plan(), plan().programs[program], schedule, segment,
                                            inputs, {shared_.engine, shared_.pool.size()}));
   cache.Insert(key_, binding);
-  if (profile != nullptr) profile->bind_time += Profile::Clock::now() - start;
   return binding;
 }
 

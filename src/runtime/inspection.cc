@@ -7,6 +7,12 @@ namespace kiln {
 
 const Plan& PlanOf(const Model& model) { return model.impl().plan; }
 
+Model ModelInMemory(const std::function<void(ByteSink&)>& write) {
+  const auto memory = std::make_shared<MemorySink>();
+  write(*memory);
+  return Model::FromMemory(memory->bytes(), memory, {.verify_weights = false});
+}
+
 std::optional<MemoryUse> FixedMemoryUse(const Model& model, int threads) {
   const Program& main = PlanOf(model).programs[0];
   const Schedule& schedule = model.impl().schedules[0];

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <optional>
 #include <span>
 #include <vector>
 
+#include "base/files.h"
 #include "engines/engine.h"
 #include "kiln/runtime.h"
 #include "model/plan.h"
@@ -14,6 +16,9 @@
 namespace kiln {
 
 const Plan& PlanOf(const Model& model);
+
+/// The model whose file `write` gives, without a file.
+Model ModelInMemory(const std::function<void(ByteSink&)>& write);
 
 Session MakeSession(Model model, const SessionOptions& options, Engine engine);
 
@@ -41,8 +46,6 @@ struct Profile {
   std::vector<Event> events;
   /// Of the largest segment.
   MemoryUse memory;
-  /// The time spent binding to shapes that were not in the cache.
-  Clock::duration bind_time{};
 };
 
 /// `Session::Run`, with each step timed.

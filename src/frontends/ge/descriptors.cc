@@ -131,6 +131,10 @@ std::string NameOf(ge::Format format) {
   return std::string(kFormatNames[is_known ? format : ge::FORMAT_RESERVED]);
 }
 
+bool IsPlain(std::string_view format) {
+  return std::ranges::is_permutation(format, std::string_view("NCHW"));
+}
+
 ge::Format ParseFormat(std::string_view name) {
   const auto* found = std::ranges::find(kFormatNames, name);
   return found == std::end(kFormatNames) ? ge::FORMAT_RESERVED

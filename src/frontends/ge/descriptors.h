@@ -28,6 +28,8 @@ ge::DataType FromFileNumber(int number);
 std::string NameOf(ge::Format format);
 /// `FORMAT_RESERVED` for an unknown name.
 ge::Format ParseFormat(std::string_view name);
+/// Whether the format is an order of N, C, H and W.
+bool IsPlain(std::string_view format);
 
 /// Throws `Error` for an impossible length or a type that we cannot compute with.
 Type TypeOf(const Descriptor& desc);

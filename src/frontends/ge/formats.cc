@@ -10,9 +10,7 @@
 namespace kiln::ascend {
 namespace {
 
-bool NamesAxes(ge::Format format) {
-  return std::ranges::is_permutation(NameOf(format), std::string_view("NCHW"));
-}
+bool NamesAxes(ge::Format format) { return IsPlain(NameOf(format)); }
 
 bool KeepsAxes(const SourceOp& op) {
   static const auto& changes_axes = *new std::set<std::string_view>{

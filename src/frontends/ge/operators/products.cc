@@ -37,7 +37,7 @@ ConvolutionParts ReadConvolution(Call& c, std::string_view x_port) {
 
   std::string filter_layout = NameOf(c.InputDescriptor("filter").format);
   if (filter_layout == "ND") filter_layout = parts.layout == "NHWC" ? "HWCN" : "NCHW";
-  if (!std::ranges::is_permutation(filter_layout, std::string_view("NCHW"))) {
+  if (!IsPlain(filter_layout)) {
     Fail("the filter must be NCHW, NHWC, HWCN or CHWN, but is {}", filter_layout);
   }
   parts.filter = RightFactor(Relayout(c["filter"], filter_layout, "NCHW"));

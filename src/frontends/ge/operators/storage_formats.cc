@@ -10,10 +10,6 @@ constexpr int64_t kFractalRows = 16;
 
 int64_t BlockLength(Term x) { return SizeOf(x.dtype()) == 1 ? 32 : 16; }
 
-bool IsPlain(std::string_view format) {
-  return std::ranges::is_permutation(format, std::string_view("NCHW"));
-}
-
 /// Splits `axis` into the number of blocks and the place within one.
 Term Blocked(Term x, int64_t axis, int64_t block) {
   const Term length = x.Length(axis), blocks = (length + (block - 1)) / block;

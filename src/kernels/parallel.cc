@@ -1,5 +1,7 @@
 #include "kernels/parallel.h"
 
+#include <algorithm>
+
 namespace kiln::kernels {
 namespace {
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "ops/define.h"
 #include "ops/elements.h"
@@ -13,9 +12,7 @@ namespace kiln {
 namespace {
 
 Ints ResizedAxes(const Ints& listed, size_t rank) {
-  Ints axes(rank);
-  std::iota(axes.begin(), axes.end(), 0);
-  return listed.empty() ? axes : NormalizeAxes(listed, rank);
+  return listed.empty() ? FirstAxes(static_cast<int64_t>(rank)) : NormalizeAxes(listed, rank);
 }
 
 Dim ScaledLength(const Dim& length, double scale) {

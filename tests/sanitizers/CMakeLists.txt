@@ -7,5 +7,3 @@ endif()
 target_compile_options(kiln_kernels PRIVATE -O1 -fno-sanitize-address-use-after-scope
   -fno-sanitize=alignment,array-bounds,nonnull-attribute,object-size,pointer-overflow
   -fno-sanitize=fuzzer-no-link)
-# The one-lane portable target, which g++ 12 takes too.
-target_compile_definitions(kiln_highway INTERFACE HWY_BROKEN_EMU128=1)

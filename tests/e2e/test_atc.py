@@ -4,6 +4,7 @@ import shlex
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from ascend import (
     PUBLISHED,
@@ -189,6 +190,14 @@ def test_models_as_json(atc):
         atc(f"--mode=1 --om={source} --framework=5 --json=source.json --dump_mode={dump_mode}")
         assert ("111" in json.dumps(read_json("source.json"))) == bool(dump_mode)
     assert "--framework" in atc.fails(f"--mode=1 --om={source} --json=source.json")
+
+
+def test_a_split_with_no_outputs_is_refused_though_nothing_needs_it(atc):
+    model = onnx.load(save_model("(float[4] x) => (float[4] y) { y = Neg(x) }"))
+    model.graph.node.append(onnx.helper.make_node("Split", ["x"], [], num_outputs=0))
+    onnx.save(model, "model.onnx")
+    error = atc.fails("--mode=1 --om=model.onnx --framework=5 --json=source.json --dump_mode=1")
+    assert "(Split): expected at least one output" in error
 
 
 def test_a_dump_as_json(atc):

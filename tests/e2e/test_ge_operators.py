@@ -28,6 +28,14 @@ def test_operator(kiln, case):
         np.testing.assert_allclose(found, expected, rtol=2e-5, atol=1e-5)
 
 
+def test_an_undeclared_attribute_that_would_change_the_result_is_refused(kiln):
+    case = next(case for case in CASES if case.kind == "Gather")
+    graph = Graph()
+    graph.add("node", case.kind, case.operands, {"batch_dims": 1}, case.layouts, [""])
+    Path("model.txt").write_text(graph.model())
+    assert '"batch_dims" is supported only as 0' in kiln.fails("build", "model.txt")
+
+
 def test_every_operator_has_a_case():
     headers = "".join(path.read_text() for path in ROOT.glob("include/op_proto/built-in/inc/*.h"))
     declared = set(

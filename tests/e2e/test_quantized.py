@@ -161,7 +161,8 @@ def test_calibration_leaves_kept_layers_alone(kiln):
     model = save_network()
     save_samples(IMAGES[1:3])
     Path("kept.txt").write_text("stem\nwide\n")
-    kiln("build", model, "-o", "int8.om", "--calibrate", "samples", "--keep_dtype", "kept.txt")
+    summary = kiln("build", model, "-o", "int8.om", "--calibrate=samples", "--keep_dtype=kept.txt")
+    assert "3 calibrated int8 layers" in summary
     assert integer_layers(kiln, "int8.om") == ["depthwise", "pointwise", "head"]
 
 

@@ -80,6 +80,11 @@ TEST_F(Sessions, ShareVariablesByName) {
   ASSERT_EQ(session.GetVariables(Names{"counter"}, values), SUCCESS);
   EXPECT_THAT(ValuesOf(values.at(0)), ElementsAre(18));
   EXPECT_THAT(BuildError(stepping), HasSubstr("ge::Session"));
+
+  // It would convert the variable's new value too.
+  const std::map<std::string, std::string> halves = {{"ge.outputDatatype", "FP16"}};
+  ASSERT_EQ(session.AddGraph(2, stepping, halves), SUCCESS);
+  EXPECT_THAT(Run(2, {FloatTensor({1}, {5})}), testing::IsEmpty());
 }
 
 TEST_F(Sessions, RunInTheBackground) {

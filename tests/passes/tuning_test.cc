@@ -1,8 +1,10 @@
 #include <cmath>
 
+#include "base/memory.h"
 #include "engines/engine.h"
 #include "kernels/isa.h"
 #include "lower/cpu_lowering.h"
+#include "ops/elements.h"
 #include "ops/packed.h"
 #include "passes/rewrite_test.h"
 
@@ -52,6 +54,28 @@ TEST(ConvHintTest, ItHoldsOnlyOnItsInstructionSet) {
   EXPECT_EQ(kernel_for(28, {"another", 0}), "conv.winograd");
   EXPECT_EQ(kernel_for(2, {here, 24}), "conv.winograd");
   EXPECT_EQ(kernel_for(2, {"another", 24}), "conv.direct");
+}
+
+TEST(ConvHintTest, AShortBandGivesTheSameBitsOnAnyThreads) {
+  const auto wavy = [](const Shape& shape) {
+    const Tensor tensor(DType::kFloat32, shape);
+    FillWith<double>(tensor, [](int64_t i) { return std::sin(static_cast<double>(i)); });
+    return tensor;
+  };
+  PackedConv op{.outputs = 16, .hint = {std::string(kernels::IsaName(kernels::ActiveIsa())), 24}};
+  op.conv.window.kernel = {3, 3};
+  const Tensor inputs[] = {wavy({1, 14, 14, 16}), wavy({1, 1, 144, 16})};
+  const auto result_on = [&](int threads) {
+    const Tensor y(DType::kFloat32, {1, 12, 12, 16});
+    const Kernel kernel = BindKernel(Engine::kCpu, op, {inputs, {&y, 1}, threads});
+    void* const from[] = {inputs[0].data(), inputs[1].data()};
+    void* const to[] = {y.data()};
+    ThreadPool pool(threads);
+    kernel.run({from, to, AllocateBytes(kernel.scratch_bytes).get(), pool});
+    return ReadAs<double>(y);
+  };
+  EXPECT_EQ(result_on(2), result_on(1));
+  EXPECT_EQ(result_on(3), result_on(1));
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include "ops/matmul.h"
 #include "ops/movement.h"
 #include "ops/reduction.h"
+#include "ops/sequence.h"
 #include "ops/shape.h"
 #include "runtime/allocation_count.h"
 #include "runtime/runtime_test.h"
@@ -122,6 +123,16 @@ TEST_F(SessionTest, WrongArgumentsAreNamedAndDoNoHarm) {
   outputs[0] = Filled({1}, 0);
   EXPECT_THAT(ErrorOf([&] { session.Run(inputs, outputs); }), HasSubstr("a buffer of f32[3,2]"));
   EXPECT_THAT(NumbersOf(session.Run({{"x", good}, {"z", z}})[0]), testing::Each(2));
+}
+
+TEST_F(SessionTest, ABufferMayNotOverlapAnItemOfASequence) {
+  Value* items =
+      graph.AddInput("items", {.dtype = DType::kFloat32, .dims = {2}, .is_sequence = true});
+  const Session session = SessionWith({b.Add(SequenceAt{}, {items, b.Scalar(DType::kInt64, 0)})});
+  const Tensor item = Filled({2}, 1);
+  const Datum inputs[] = {Datum(std::vector{item})};
+  Datum outputs[] = {item};
+  EXPECT_THAT(ErrorOf([&] { session.Run(inputs, outputs); }), HasSubstr("overlaps input"));
 }
 
 }  // namespace

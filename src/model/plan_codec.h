@@ -21,6 +21,9 @@ struct WeightArea {
   std::vector<uint64_t> weight_offsets;
 };
 
+/// Equal names up to this length are stored once. So what a plan decodes to is bounded by its size.
+inline constexpr size_t kLongestSharedName = 256;
+
 /// The FlatBuffer of plan.fbs. Of the weights it reads only types, shapes and strings.
 std::string EncodePlan(const Plan& plan, const WeightArea& area);
 

@@ -12,125 +12,169 @@ std::string_view TextOf(const flatbuffers::String* text) {
   return text != nullptr ? std::string_view(text->c_str(), text->size()) : std::string_view();
 }
 
-template <typename T>
-auto ItemsOf(const flatbuffers::Vector<T>* vector) {
-  // The verifier checks the alignment only of the length, which has four bytes.
-  if (vector != nullptr && reinterpret_cast<uintptr_t>(vector->Data()) % sizeof(T) != 0) {
-    Fail("a list is not aligned to its items");
+/// A forged plan may point at one long string or list many times, so what is copied is counted.
+class PlanDecoder {
+ public:
+  /// A pointer to a name takes four bytes.
+  explicit PlanDecoder(size_t encoded_bytes)
+      : bytes_left_(encoded_bytes * (kLongestSharedName / 4 + 2)) {}
+
+  Plan Read(const fb::Plan& table, Bytes file, WeightArea& area) {
+    area = {table.area_offset(), table.area_bytes(), ItemsOf(table.area_checksums()),
+            ItemsOf(table.weight_offsets())};
+    const auto weights = ItemsOf(table.weights());
+    if (area.offset % kAlignment != 0 || area.offset > file.size() ||
+        area.bytes != file.size() - area.offset || area.weight_offsets.size() != weights.size() ||
+        area.checksums.size() != CeilDiv(area.bytes, WeightArea::kBlockBytes)) {
+      Fail("its weights do not fit the file");
+    }
+
+    Plan plan{CopyOf(table.name()),        CopyOf(table.producer()),
+              CopyOf(table.source_hash()), EntriesOf(table.options()),
+              EntriesOf(table.metadata()), TextsOf(table.output_names())};
+    for (const auto* program : ItemsOf(table.programs()))
+      plan.programs.push_back(ReadProgram(*program));
+    for (size_t i = 0; i < weights.size(); ++i) {
+      plan.weights.push_back(
+          ReadWeight(*weights[i], area.weight_offsets[i], file.subspan(area.offset)));
+    }
+    if (table.interface() != nullptr) plan.interface = ReadInterface(*table.interface());
+    plan.reuse_memory = table.reuse_memory();
+    return plan;
   }
-  std::vector<decltype(vector->Get(0))> items;
-  for (uint32_t i = 0; vector != nullptr && i < vector->size(); ++i)
-    items.push_back(vector->Get(i));
-  return items;
-}
 
-template <typename T>
-std::vector<std::string> TextsOf(const T* vector) {
-  std::vector<std::string> texts;
-  for (const auto* text : ItemsOf(vector)) texts.emplace_back(TextOf(text));
-  return texts;
-}
-
-template <typename T>
-std::map<std::string, std::string> EntriesOf(const T* vector) {
-  std::map<std::string, std::string> entries;
-  for (const auto* entry : ItemsOf(vector))
-    entries.emplace(TextOf(entry->key()), TextOf(entry->value()));
-  return entries;
-}
-
-Attribute ReadAttribute(const fb::Attribute& table) {
-  Attribute attribute{std::string(TextOf(table.name())), static_cast<Attribute::Kind>(table.kind()),
-                      ItemsOf(table.ints()), ItemsOf(table.floats()),
-                      std::string(TextOf(table.text()))};
-  for (const auto* item : ItemsOf(table.items())) attribute.items.push_back(ReadAttribute(*item));
-  return attribute;
-}
-
-Slot ReadSlot(const fb::Slot& table) {
-  Slot slot{.info = {.name = std::string(TextOf(table.name())),
-                     .dtype = DTypeFromNumber(table.dtype()),
-                     .has_rank = table.has_rank(),
-                     .is_sequence = table.is_sequence(),
-                     .is_optional = table.is_optional()},
-            .weight = table.weight()};
-  for (const auto* axis : ItemsOf(table.axes())) {
-    slot.info.axes.push_back(
-        {std::max<int64_t>(axis->size(), -1), std::string(TextOf(axis->name()))});
-    slot.symbols.push_back(axis->symbol());
+ private:
+  void Charge(size_t bytes) {
+    if (bytes > bytes_left_) Fail("it repeats its parts far more often than a compiler would");
+    bytes_left_ -= bytes;
   }
-  return slot;
-}
 
-Step ReadStep(const fb::Step& table) {
-  if (table.device() != nullptr) {
-    Fail("this version has no engine for the device {}", Quoted(TextOf(table.device())));
+  std::string CopyOf(const flatbuffers::String* text) {
+    Charge(TextOf(text).size());
+    return std::string(TextOf(text));
   }
-  return {Operation(TextOf(table.type()), ReadAttribute(*table.attributes())),
-          ItemsOf(table.inputs()),
-          ItemsOf(table.outputs()),
-          ItemsOf(table.programs()),
-          std::string(TextOf(table.name())),
-          TextsOf(table.origins())};
-}
 
-Program ReadProgram(const fb::Program& table) {
-  Program program{.inputs = ItemsOf(table.inputs()), .outputs = ItemsOf(table.outputs())};
-  for (const auto* slot : ItemsOf(table.slots())) program.slots.push_back(ReadSlot(*slot));
-  for (const auto* step : ItemsOf(table.steps())) program.steps.push_back(ReadStep(*step));
-  return program;
-}
+  template <typename T>
+  std::vector<typename flatbuffers::Vector<T>::return_type> ItemsOf(
+      const flatbuffers::Vector<T>* vector) {
+    // The verifier checks the alignment only of the length, which has four bytes.
+    if (vector != nullptr && reinterpret_cast<uintptr_t>(vector->Data()) % sizeof(T) != 0) {
+      Fail("a list is not aligned to its items");
+    }
+    Charge(vector != nullptr ? vector->size() * sizeof(T) : 0);
+    std::vector<typename flatbuffers::Vector<T>::return_type> items;
+    for (uint32_t i = 0; vector != nullptr && i < vector->size(); ++i)
+      items.push_back(vector->Get(i));
+    return items;
+  }
 
-InputTraits ReadInputTraits(const fb::InputTraits& table) {
-  InputTraits input{.format = std::string(TextOf(table.format()))};
-  const Ints least = ItemsOf(table.least());
-  const Ints most = ItemsOf(table.most());
-  if (least.size() != most.size()) Fail("a range has only one end");
-  for (size_t i = 0; i < least.size(); ++i) input.ranges.push_back({least[i], most[i]});
-  return input;
-}
+  template <typename T>
+  std::vector<std::string> TextsOf(const T* vector) {
+    std::vector<std::string> texts;
+    for (const auto* text : ItemsOf(vector)) texts.push_back(CopyOf(text));
+    return texts;
+  }
 
-template <typename T>
-std::vector<Shape> ShapesOf(const T* vector) {
-  std::vector<Shape> shapes;
-  for (const auto* shape : ItemsOf(vector)) shapes.emplace_back(ItemsOf(shape->lengths()));
-  return shapes;
-}
+  template <typename T>
+  std::map<std::string, std::string> EntriesOf(const T* vector) {
+    std::map<std::string, std::string> entries;
+    for (const auto* entry : ItemsOf(vector))
+      entries.emplace(CopyOf(entry->key()), CopyOf(entry->value()));
+    return entries;
+  }
 
-Interface ReadInterface(const fb::Interface& table) {
-  Interface interface{.gear_kind = ParseEnum<GearKind>(TextOf(table.gear_kind())),
-                      .geared_inputs = ItemsOf(table.geared_inputs())};
-  for (const auto* input : ItemsOf(table.inputs())) {
-    interface.inputs.push_back(ReadInputTraits(*input));
+  Attribute ReadAttribute(const fb::Attribute& table) {
+    Attribute attribute{CopyOf(table.name()), static_cast<Attribute::Kind>(table.kind()),
+                        ItemsOf(table.ints()), ItemsOf(table.floats()), CopyOf(table.text())};
+    for (const auto* item : ItemsOf(table.items())) attribute.items.push_back(ReadAttribute(*item));
+    return attribute;
   }
-  for (const auto* output : ItemsOf(table.outputs())) {
-    interface.outputs.push_back(
-        {std::string(TextOf(output->format())), std::string(TextOf(output->node_name()))});
-  }
-  for (const auto* gear : ItemsOf(table.gears())) {
-    interface.gears.push_back(
-        {ItemsOf(gear->values()), ShapesOf(gear->inputs()), ShapesOf(gear->outputs())});
-  }
-  return interface;
-}
 
-Tensor ReadWeight(const fb::Weight& table, uint64_t offset, Bytes area) {
-  const DType dtype = DTypeFromNumber(table.dtype());
-  const Shape shape(ItemsOf(table.shape()));
-  const size_t bytes = CheckedBytes(dtype, shape);
-  if (dtype == DType::kString) {
-    const auto texts = ItemsOf(table.strings());
-    if (std::ssize(texts) != shape.elements())
-      Fail("{} strings do not fill {}", texts.size(), shape);
-    const Tensor strings(dtype, shape);
-    std::ranges::transform(texts, strings.data<std::string_view>(), TextOf);
-    return strings;
+  Slot ReadSlot(const fb::Slot& table) {
+    Slot slot{.info = {.name = CopyOf(table.name()),
+                       .dtype = DTypeFromNumber(table.dtype()),
+                       .has_rank = table.has_rank(),
+                       .is_sequence = table.is_sequence(),
+                       .is_optional = table.is_optional()},
+              .weight = table.weight()};
+    for (const auto* axis : ItemsOf(table.axes())) {
+      slot.info.axes.push_back({std::max<int64_t>(axis->size(), -1), CopyOf(axis->name())});
+      slot.symbols.push_back(axis->symbol());
+    }
+    return slot;
   }
-  if (offset % kAlignment != 0 || offset > area.size() || bytes > area.size() - offset) {
-    Fail("a weight of {} bytes cannot lie at offset {} of {}", bytes, offset, area.size());
+
+  Step ReadStep(const fb::Step& table) {
+    if (table.device() != nullptr) {
+      Fail("this version has no engine for the device {}", Quoted(TextOf(table.device())));
+    }
+    return {Operation(TextOf(table.type()), ReadAttribute(*table.attributes())),
+            ItemsOf(table.inputs()),
+            ItemsOf(table.outputs()),
+            ItemsOf(table.programs()),
+            CopyOf(table.name()),
+            TextsOf(table.origins())};
   }
-  return Tensor::Wrap(dtype, shape, area.data() + offset);
-}
+
+  Program ReadProgram(const fb::Program& table) {
+    Program program{.inputs = ItemsOf(table.inputs()), .outputs = ItemsOf(table.outputs())};
+    for (const auto* slot : ItemsOf(table.slots())) program.slots.push_back(ReadSlot(*slot));
+    for (const auto* step : ItemsOf(table.steps())) program.steps.push_back(ReadStep(*step));
+    return program;
+  }
+
+  InputTraits ReadInputTraits(const fb::InputTraits& table) {
+    InputTraits input{.format = CopyOf(table.format())};
+    const Ints least = ItemsOf(table.least());
+    const Ints most = ItemsOf(table.most());
+    if (least.size() != most.size()) Fail("a range has only one end");
+    for (size_t i = 0; i < least.size(); ++i) input.ranges.push_back({least[i], most[i]});
+    return input;
+  }
+
+  template <typename T>
+  std::vector<Shape> ShapesOf(const T* vector) {
+    std::vector<Shape> shapes;
+    for (const auto* shape : ItemsOf(vector)) shapes.emplace_back(ItemsOf(shape->lengths()));
+    return shapes;
+  }
+
+  Interface ReadInterface(const fb::Interface& table) {
+    Interface interface{.gear_kind = ParseEnum<GearKind>(TextOf(table.gear_kind())),
+                        .geared_inputs = ItemsOf(table.geared_inputs())};
+    for (const auto* input : ItemsOf(table.inputs())) {
+      interface.inputs.push_back(ReadInputTraits(*input));
+    }
+    for (const auto* output : ItemsOf(table.outputs())) {
+      interface.outputs.push_back({CopyOf(output->format()), CopyOf(output->node_name())});
+    }
+    for (const auto* gear : ItemsOf(table.gears())) {
+      interface.gears.push_back(
+          {ItemsOf(gear->values()), ShapesOf(gear->inputs()), ShapesOf(gear->outputs())});
+    }
+    return interface;
+  }
+
+  Tensor ReadWeight(const fb::Weight& table, uint64_t offset, Bytes area) {
+    const DType dtype = DTypeFromNumber(table.dtype());
+    const Shape shape(ItemsOf(table.shape()));
+    const size_t bytes = CheckedBytes(dtype, shape);
+    if (dtype == DType::kString) {
+      const auto texts = ItemsOf(table.strings());
+      if (std::ssize(texts) != shape.elements())
+        Fail("{} strings do not fill {}", texts.size(), shape);
+      const Tensor strings(dtype, shape);
+      std::ranges::transform(texts, strings.data<std::string_view>(), TextOf);
+      return strings;
+    }
+    if (offset % kAlignment != 0 || offset > area.size() || bytes > area.size() - offset) {
+      Fail("a weight of {} bytes cannot lie at offset {} of {}", bytes, offset, area.size());
+    }
+    return Tensor::Wrap(dtype, shape, area.data() + offset);
+  }
+
+  size_t bytes_left_;
+};
 
 }  // namespace
 
@@ -141,31 +185,7 @@ Plan DecodePlan(Bytes encoded, Bytes file, WeightArea& area) {
   // A table takes at least four bytes, so this bound stops only tables that are counted many times.
   flatbuffers::Verifier verifier(data, encoded.size(), kMaxDepth, encoded.size() / 4);
   if (!fb::VerifyPlanBuffer(verifier)) Fail("it is no valid FlatBuffer");
-  const fb::Plan& table = *fb::GetPlan(data);
-
-  area = {table.area_offset(), table.area_bytes(), ItemsOf(table.area_checksums()),
-          ItemsOf(table.weight_offsets())};
-  const auto weights = ItemsOf(table.weights());
-  if (area.offset % kAlignment != 0 || area.offset > file.size() ||
-      area.bytes != file.size() - area.offset || area.weight_offsets.size() != weights.size() ||
-      area.checksums.size() != CeilDiv(area.bytes, WeightArea::kBlockBytes)) {
-    Fail("its weights do not fit the file");
-  }
-
-  Plan plan{std::string(TextOf(table.name())),
-            std::string(TextOf(table.producer())),
-            std::string(TextOf(table.source_hash())),
-            EntriesOf(table.options()),
-            EntriesOf(table.metadata()),
-            TextsOf(table.output_names())};
-  for (const auto* program : ItemsOf(table.programs()))
-    plan.programs.push_back(ReadProgram(*program));
-  for (size_t i = 0; i < weights.size(); ++i) {
-    plan.weights.push_back(
-        ReadWeight(*weights[i], area.weight_offsets[i], file.subspan(area.offset)));
-  }
-  if (table.interface() != nullptr) plan.interface = ReadInterface(*table.interface());
-  plan.reuse_memory = table.reuse_memory();
+  Plan plan = PlanDecoder(encoded.size()).Read(*fb::GetPlan(data), file, area);
   VerifyPlan(plan);
   return plan;
 }

@@ -1,3 +1,5 @@
+#include <unordered_map>
+
 #include "model/plan_codec.h"
 #include "model/plan_generated.h"
 
@@ -43,7 +45,15 @@ class PlanEncoder {
   }
 
   Offset<flatbuffers::String> Write(std::string_view text) {
-    return builder_.CreateSharedString(text.empty() ? "" : text.data(), text.size());
+    return text.size() > kLongestSharedName ? builder_.CreateString(text.data(), text.size())
+                                            : WriteOnce(text);
+  }
+
+  /// The builder's own way to share strings searches a tree, which is slow on large graphs.
+  Offset<flatbuffers::String> WriteOnce(std::string_view text) {
+    const auto [known, is_new] = shared_.try_emplace(std::string(text));
+    if (is_new) known->second = builder_.CreateString(known->first);
+    return known->second;
   }
 
   Offset<fb::Entry> Write(const std::pair<const std::string, std::string>& entry) {
@@ -92,10 +102,12 @@ class PlanEncoder {
 
   Offset<fb::Weight> Write(const Tensor& weight) {
     const auto shape = Vector(Ints(weight.shape().begin(), weight.shape().end()));
-    const auto strings = weight.dtype() == DType::kString
-                             ? List<flatbuffers::String>(weight.values<std::string_view>())
-                             : 0;
-    return fb::CreateWeight(builder_, static_cast<uint8_t>(weight.dtype()), shape, strings);
+    // These are read where they lie, so they may be shared at any length.
+    std::vector<Offset<flatbuffers::String>> strings;
+    if (weight.dtype() == DType::kString) {
+      for (const auto text : weight.values<std::string_view>()) strings.push_back(WriteOnce(text));
+    }
+    return fb::CreateWeight(builder_, static_cast<uint8_t>(weight.dtype()), shape, Vector(strings));
   }
 
   Offset<fb::InputTraits> Write(const InputTraits& input) {
@@ -135,6 +147,7 @@ class PlanEncoder {
   }
 
   flatbuffers::FlatBufferBuilder builder_;
+  std::unordered_map<std::string, Offset<flatbuffers::String>> shared_;
 };
 
 }  // namespace

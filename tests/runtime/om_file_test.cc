@@ -91,5 +91,21 @@ TEST_F(OmFileTest, AListThatIsNotAlignedToItsItemsIsRefused) {
   EXPECT_THAT(errors, testing::Contains(HasSubstr("not aligned")));
 }
 
+TEST_F(OmFileTest, OneLongStringCannotBeCopiedWithoutBound) {
+  Plan plan{.name = std::string(100'000, 'x')};
+  plan.output_names.assign(10'000, "short");
+  std::string forged = EncodePlan(plan, {});
+  // The shared name is stretched to the end of the long one.
+  const size_t start = forged.find("short");
+  const auto length = static_cast<uint32_t>(forged.rfind('x') + 1 - start);
+  std::memcpy(&forged[start - sizeof length], &length, sizeof length);
+  WeightArea area;
+  EXPECT_THAT(ErrorOf([&] { DecodePlan(AsBytes(forged), {}, area); }), HasSubstr("repeats"));
+
+  plan.output_names.assign(10'000, std::string(kLongestSharedName, 'y'));
+  EXPECT_EQ(ErrorOf([&] { DecodePlan(AsBytes(EncodePlan(plan, {})), {}, area); }),
+            "it has no program");
+}
+
 }  // namespace
 }  // namespace kiln

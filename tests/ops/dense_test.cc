@@ -7,16 +7,13 @@
 #include "ops/matmul.h"
 #include "ops/packed.h"
 #include "ops/pooling.h"
+#include "support/tensors.h"
 
 namespace kiln {
 namespace {
 
 using testing::ElementsAre;
 using testing::HasSubstr;
-
-Tensor FloatsOf(const Shape& shape, const std::vector<double>& values) {
-  return MakeTensor(DType::kFloat32, shape, values);
-}
 
 std::vector<double> ValuesOf(const Operation& operation, const std::vector<Tensor>& inputs) {
   return ReadAs<double>(operation.Compute(inputs)[0].tensor());
@@ -38,26 +35,27 @@ std::string Verdict(const Operation& operation, const std::vector<Dims>& inputs)
 }
 
 TEST(DenseOps, SamePaddingPutsTheOddCellLastOrFirst) {
-  const std::vector<Tensor> inputs = {FloatsOf({1, 1, 3}, {1, 2, 3}), FloatsOf({1, 1, 2}, {10, 1})};
+  const std::vector<Tensor> inputs = {FloatTensor({1, 1, 3}, {1, 2, 3}),
+                                      FloatTensor({1, 1, 2}, {10, 1})};
   EXPECT_THAT(ValuesOf(Conv{{.auto_pad = AutoPad::kSameUpper}}, inputs), ElementsAre(12, 23, 30));
   EXPECT_THAT(ValuesOf(Conv{{.auto_pad = AutoPad::kSameLower}}, inputs), ElementsAre(1, 12, 23));
 }
 
 TEST(DenseOps, ATransposedConvolutionSpreadsAndThenCrops) {
   const ConvTranspose op{{.strides = {2}, .pads = {1, 0}}, 1, {1}};
-  EXPECT_THAT(ValuesOf(op, {FloatsOf({1, 1, 2}, {1, 10}), FloatsOf({1, 1, 3}, {1, 2, 3})}),
+  EXPECT_THAT(ValuesOf(op, {FloatTensor({1, 1, 2}, {1, 10}), FloatTensor({1, 1, 3}, {1, 2, 3})}),
               ElementsAre(2, 13, 20, 30, 0));
 }
 
 TEST(DenseOps, AMeanCountsDeclaredPaddingButNoOverhang) {
   const Sliding window{.kernel = {3}, .strides = {2}, .pads = {1, 0}, .ceil_mode = true};
-  const Tensor x = FloatsOf({1, 1, 5}, {3, 6, 9, 12, 18});
+  const Tensor x = FloatTensor({1, 1, 5}, {3, 6, 9, 12, 18});
   EXPECT_THAT(ValuesOf(Pool{PoolFn::kMeanWithPadding, window}, {x}), ElementsAre(3, 9, 15));
   EXPECT_THAT(ValuesOf(Pool{PoolFn::kMean, window}, {x}), ElementsAre(4.5, 9, 15));
 }
 
 TEST(DenseOps, IndicesCountOverAllChannelsInEitherOrder) {
-  const Tensor x = FloatsOf({1, 2, 2, 3}, {0, 0, 7, 7, 0, 0, 0, 0, 0, 0, 5, 0});
+  const Tensor x = FloatTensor({1, 2, 2, 3}, {0, 0, 7, 7, 0, 0, 0, 0, 0, 0, 5, 0});
   EXPECT_THAT(ValuesOf(MaxPoolIndices{{{2, 3}}}, {x}), ElementsAre(2, 10));
   EXPECT_THAT(ValuesOf(MaxPoolIndices{{{2, 3}}, true}, {x}), ElementsAre(4, 9));
 }
